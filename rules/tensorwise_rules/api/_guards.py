@@ -10,7 +10,7 @@ from collections.abc import Iterator
 from tensorwise.syntax import imports
 from tensorwise.syntax.parsed import ParsedFile, Site
 from tensorwise.syntax.resolving import members_named, variables
-from tensorwise.syntax.walking import nodes_of, walk
+from tensorwise.syntax.walking import last_name, nodes_of, walk
 from tensorwise_rules.edits.blocks import is_main_guard
 
 # What a missing name or keyword raises, and what catches that among everything else.
@@ -157,8 +157,7 @@ def _may_test_version(test: Site) -> bool:
 
 
 def _inspects_a_library(tree: ast.AST) -> bool:
-    words = (getattr(node, "attr", None) or getattr(node, "id", None) for node in walk(tree))
-    return any(word in ("__version__", "hasattr") for word in words)
+    return any(last_name(node) in ("__version__", "hasattr") for node in walk(tree))
 
 
 def _is_used_only_guarded(site: Site, seen: set[ast.AST]) -> bool:

@@ -34,7 +34,7 @@ from tensorwise.model.values.forms import OUTPUT_KEY, Form, Formed, array_dtype
 from tensorwise.model.values.objects import Instance
 from tensorwise.ruling.api import Complaint, rule
 from tensorwise.syntax.parsed import Site
-from tensorwise.syntax.walking import walk
+from tensorwise.syntax.walking import last_name, walk
 from tensorwise_rules import edits
 from tensorwise_rules.dtype import _pipelines as pipelines
 from tensorwise_rules.dtype._casts import tensor_from
@@ -42,7 +42,6 @@ from tensorwise_rules.queries import bindings
 from tensorwise_rules.queries.operands import (
     callee_of,
     class_name,
-    last_name,
     note,
     operands,
     operation_name,

@@ -12,7 +12,7 @@ from tensorwise.model.values.dims import Dim, Traced
 from tensorwise.model.values.tensor import Tensor
 from tensorwise.syntax.arguments import argument_node
 from tensorwise.syntax.parsed import FUNCTIONS, Site
-from tensorwise.syntax.walking import walk
+from tensorwise.syntax.walking import last_name, walk
 from tensorwise_rules import edits
 from tensorwise_rules.queries.axes import source_of
 from tensorwise_rules.queries.bindings import last_binding
@@ -79,7 +79,7 @@ def _passed_for(parameter: Site, where: Where) -> Iterator[Site]:
     for near in where.sites:
         for node in walk(near.scope):
             callee = getattr(node, "func", None)
-            if function.name in (getattr(callee, "id", None), getattr(callee, "attr", None)):
+            if last_name(callee) == function.name:
                 is_method = isinstance(parameter.file.parent(function), ast.ClassDef)
                 position = names.index(parameter.text) - is_method
                 if (argument := argument_node(node, position, parameter.text)) is not None:

@@ -43,10 +43,10 @@ from tensorwise.model.values.unknown import Value
 from tensorwise.ruling.api import Complaint, rule
 from tensorwise.syntax.imports import statements
 from tensorwise.syntax.parsed import Site
-from tensorwise.syntax.walking import walk
+from tensorwise.syntax.walking import last_name, walk
 from tensorwise_rules import edits
 from tensorwise_rules.queries import bindings
-from tensorwise_rules.queries.operands import callee_of, last_name, method_name, note
+from tensorwise_rules.queries.operands import callee_of, method_name, note
 from tensorwise_rules.queries.passes import building_of
 
 CODE = "library/missing-padding"

@@ -63,10 +63,11 @@ from tensorwise.model.facts.lightning import Collected
 from tensorwise.model.facts.log import Facts
 from tensorwise.ruling.api import Complaint, rule
 from tensorwise.syntax.parsed import Site
+from tensorwise.syntax.walking import last_name
 from tensorwise_rules.edits import lines
 from tensorwise_rules.queries import bindings
 from tensorwise_rules.queries.models import own_methods
-from tensorwise_rules.queries.operands import last_name, note
+from tensorwise_rules.queries.operands import note
 
 SUMMARIES = "cat concat concatenate stack vstack hstack sum mean zip".split()
 

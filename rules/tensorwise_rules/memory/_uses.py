@@ -8,6 +8,7 @@ from tensorwise.syntax.flow import Fate, Flow, Use
 from tensorwise.syntax.graphs import drops_graph
 from tensorwise.syntax.imports import dotted_name
 from tensorwise.syntax.parsed import ParsedFile, Site
+from tensorwise.syntax.walking import last_name
 
 _ADDING = frozenset("append appendleft add extend insert clear".split())
 _READING = frozenset("copy get items keys pop setdefault update values".split())
@@ -35,7 +36,7 @@ class Uses:
             case ast.Attribute(attr=name):
                 self.as_tensor |= name not in _READING
             case ast.Call(func=callee) if callee is not use.site.node:
-                name = getattr(callee, "attr", None) or getattr(callee, "id", "")
+                name = last_name(callee)
                 if name in ("backward", "manual_backward", "grad"):
                     return Fate.SPOILS
                 self.as_tensor |= (dotted_name(use.site.file, callee) or "").startswith("torch.")

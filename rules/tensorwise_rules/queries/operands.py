@@ -78,11 +78,6 @@ def method_name(node: ast.AST | None) -> str:
     return getattr(getattr(node, "func", None), "attr", "")
 
 
-def last_name(node: ast.AST | None) -> str:
-    """Of `name` or `a.name`, and empty for any other node."""
-    return getattr(node, "id", getattr(node, "attr", ""))
-
-
 def receiver_of(call: Site, *methods: str) -> Site | None:
     """The `a` of `a.method()`, for any method if none is given."""
     match call.node:

@@ -14,8 +14,8 @@ from tensorwise.model.values.tensor import Tensor
 from tensorwise.syntax.flow import Fate, Use
 from tensorwise.syntax.imports import dotted_name, is_literally
 from tensorwise.syntax.parsed import Site
+from tensorwise.syntax.walking import last_name
 from tensorwise_rules.queries.flow import fate_of
-from tensorwise_rules.queries.operands import last_name
 
 # NumPy's; torch's end in an underscore.
 WRITERS = frozenset(

@@ -31,9 +31,10 @@ from tensorwise.model.facts.log import Facts
 from tensorwise.model.facts.models import NothingReturned
 from tensorwise.ruling.api import Complaint, rule
 from tensorwise.syntax.parsed import Site
+from tensorwise.syntax.walking import last_name
 from tensorwise_rules.edits import lines
 from tensorwise_rules.queries import bindings
-from tensorwise_rules.queries.operands import calls_directly, last_name, note
+from tensorwise_rules.queries.operands import calls_directly, note
 
 TAKING_NONE = frozenset("print isinstance type repr str append info debug".split())
 

@@ -39,11 +39,11 @@ from tensorwise.model.values.tensor import Tensor
 from tensorwise.ruling.api import Complaint, rule
 from tensorwise.syntax.names import loaded_names
 from tensorwise.syntax.parsed import Site
-from tensorwise.syntax.walking import walk
+from tensorwise.syntax.walking import last_name, walk
 from tensorwise_rules import edits
 from tensorwise_rules.edits import lines
 from tensorwise_rules.queries import bindings
-from tensorwise_rules.queries.operands import last_name, note, quoted, written_for
+from tensorwise_rules.queries.operands import note, quoted, written_for
 from tensorwise_rules.training import _gradients as gradients
 from tensorwise_rules.training._measuring import CONSULTED, is_measured
 

@@ -17,7 +17,7 @@ from tensorwise.model.values.tensor import Tensor
 from tensorwise.model.values.unknown import OneOf, Value
 from tensorwise.project.workspace import Workspace
 from tensorwise.syntax.parsed import ParsedFile
-from tensorwise.syntax.walking import nodes_of
+from tensorwise.syntax.walking import last_name, nodes_of
 
 Watched = ast.Name | ast.Attribute | ast.arg
 Sighting = tuple[bool, Value]  # with whether the code had no caller
@@ -86,7 +86,7 @@ class WatchingRun(Run):
             owner: Value = self.frame.scope
             if isinstance(target, ast.Attribute):
                 owner = self.sightings.get(target.value, [(False, None)])[-1][1]
-            name = getattr(target, "id", None) or getattr(target, "attr", "")
+            name = last_name(target)
             self._see(target, getattr(owner, "vars", {}).get(name, value))
 
     def execute(self, body: list[ast.stmt]) -> None:

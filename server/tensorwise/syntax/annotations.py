@@ -7,6 +7,8 @@ from contextlib import suppress
 from typing import NamedTuple
 from warnings import catch_warnings, simplefilter
 
+from tensorwise.syntax.walking import last_name
+
 MAX_QUOTED = 1000
 
 
@@ -35,7 +37,7 @@ def tensor_annotation(
             if parts and len(parts) == len(items):
                 return TensorAnnotation(quoted or node, name, (), parts=parts)
         case ast.Subscript(value=category, slice=ast.Tuple(elts=[array, ast.Constant(str(axes))])):
-            if (getattr(array, "attr", None) or getattr(array, "id", None)) == "Tensor":
+            if last_name(array) == "Tensor":
                 return TensorAnnotation(quoted or node, category, tuple(axes.split()))
     return None
 

@@ -21,7 +21,7 @@ from tensorwise.syntax.resolving import (
     position,
     variables,
 )
-from tensorwise.syntax.walking import nodes_of
+from tensorwise.syntax.walking import last_name, nodes_of
 
 ANY = object()  # a key that is not known
 MAX_NESTING = 4
@@ -161,7 +161,7 @@ class Flow:
 
     def definitions(self, callee: Site) -> Iterator[tuple[ParsedFile, ast.AST]]:
         """What may be called there. In other files, all that has the name."""
-        name = getattr(callee.node, "id", None) or getattr(callee.node, "attr", "")
+        name = last_name(callee.node)
         is_imported = _is_imported(callee.file, callee.node)
         for file in self.files:
             found: Iterable[ast.AST] = ()
@@ -249,7 +249,7 @@ class Flow:
                 (v for t, v in zip(parent.elts, given, strict=False) if t is binding), None
             )
         if isinstance(value, ast.Call):
-            return getattr(value.func, "id", getattr(value.func, "attr", "")) in _NEW_CONTAINERS
+            return last_name(value.func) in _NEW_CONTAINERS
         return isinstance(value, (ast.List, ast.Dict, ast.ListComp, ast.DictComp))
 
     def reads(self, binding: Site, keys: tuple[object, ...]) -> list[Use]:

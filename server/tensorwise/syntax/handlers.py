@@ -4,6 +4,8 @@ from __future__ import annotations
 
 import ast
 
+from tensorwise.syntax.walking import last_name
+
 # Nothing that torch raises for a fault of ours is one of these.
 UNRELATED_ERRORS = frozenset(
     [
@@ -28,5 +30,4 @@ def swallows_faults(handler: ast.ExceptHandler) -> bool:
     if isinstance(handler.body[-1], ast.Raise):
         return False
     caught = handler.type.elts if isinstance(handler.type, ast.Tuple) else [handler.type]
-    names = (getattr(kind, "attr", None) or getattr(kind, "id", None) for kind in caught)
-    return any(name not in UNRELATED_ERRORS for name in names)
+    return any(last_name(kind) not in UNRELATED_ERRORS for kind in caught)

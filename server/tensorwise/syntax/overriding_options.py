@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import ast
 
-from tensorwise.syntax.walking import nodes_of
+from tensorwise.syntax.walking import last_name, nodes_of
 
 ANY_OPTION = "*"
 _READERS = {"yaml", "json", "toml", "tomllib", "tomli", "omegaconf", "yacs"}
@@ -21,7 +21,7 @@ def overriding_options(tree: ast.AST) -> frozenset[str]:
             case ast.Compare(left=ast.Attribute(attr=name), comparators=[ast.Constant(value=None)]):
                 found.add(name)
     for loop in (*nodes_of(tree, ast.For), *nodes_of(tree, ast.DictComp)):
-        words = {getattr(it, "id", None) or getattr(it, "attr", None) for it in ast.walk(loop)}
+        words = {last_name(it) for it in ast.walk(loop)}
         tests = (it for it in ast.walk(loop) if isinstance(it, (ast.Is, ast.IsNot)))
         if words & {"vars", "__dict__"} and any(tests):
             found.add(ANY_OPTION)

@@ -12,7 +12,7 @@ from collections.abc import Iterable, Iterator
 from typing import Any, NamedTuple
 
 from tensorwise.syntax.names import carried_names
-from tensorwise.syntax.walking import children, walk
+from tensorwise.syntax.walking import children, last_name, walk
 
 FUNCTION, CLASS, LOOP, JUMP, IMPORT = "function", "class", "loop", "jump", "import"
 _KINDS: dict[type, str] = {
@@ -155,7 +155,7 @@ class Graph:
         return binds - {""}, alters - {""}, touches
 
     def _call(self, call: ast.Call) -> Call:
-        callee = getattr(call.func, "id", None) or getattr(call.func, "attr", "")
+        callee = last_name(call.func)
         is_direct = isinstance(call.func, ast.Name) or _holder(call.func) == f".{callee}"
         keyed = {str(key): it for key, it in enumerate(call.args)}
         keyed |= {it.arg or "*": it.value for it in call.keywords}

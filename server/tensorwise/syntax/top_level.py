@@ -5,6 +5,8 @@ from __future__ import annotations
 import ast
 from collections.abc import Iterator
 
+from tensorwise.syntax.walking import last_name
+
 _DEFINITIONS = (ast.FunctionDef, ast.AsyncFunctionDef, ast.ClassDef)
 _BLOCKS = ("body", "orelse", "handlers", "finalbody")
 
@@ -32,7 +34,7 @@ def _as_typed(statement: ast.stmt) -> list[ast.stmt]:
         return [statement]
     test = statement.test
     test = test.values[0] if isinstance(test, ast.BoolOp) and isinstance(test.op, ast.Or) else test
-    if "TYPE_CHECKING" not in (getattr(test, "id", None), getattr(test, "attr", None)):
+    if last_name(test) != "TYPE_CHECKING":
         return [statement]
     imports = list(_imports_in(statement.body))
     names = {name for it in imports for name in _touched(it)}

@@ -67,3 +67,8 @@ def nodes_of(tree: ast.AST, kind: type[N]) -> list[N]:
             index.setdefault(type(node), []).append(node)
         vars(tree)[_BY_TYPE] = index
     return index.get(kind, [])
+
+
+def last_name(node: ast.AST | None) -> str:
+    """Of `name` or `a.name`, and empty for any other node."""
+    return getattr(node, "id", "") or getattr(node, "attr", "")

@@ -34,7 +34,7 @@ from tensorwise.model.values.reach import reachable
 from tensorwise.model.values.tensor import Tensor
 from tensorwise.model.values.unknown import MISSING, Cause, Reason, Unknown, Value
 from tensorwise.syntax.names import carried_names, loaded_names, stored_names
-from tensorwise.syntax.walking import walk
+from tensorwise.syntax.walking import last_name, walk
 
 ALWAYS_UNROLLED = 8  # items; `for phase in ("train", "val")` means something different each time
 CHEAP_STEPS = 120  # any loop that costs no more than this in all is unrolled
@@ -291,7 +291,7 @@ def _copies_entries(run: Machine, items: tuple[Value, ...]) -> bool:
 
 
 def _stores_by_name(loop: ast.AST) -> bool:
-    names = (getattr(node, "id", None) or getattr(node, "attr", None) for node in walk(loop))
+    names = map(last_name, walk(loop))
     if isinstance(loop, ast.DictComp) or {"setattr", "__setattr__", "add_argument"} & {*names}:
         return True
     target = getattr(loop, "target", None)

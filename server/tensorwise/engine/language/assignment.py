@@ -23,6 +23,7 @@ from tensorwise.model.values.objects import Instance
 from tensorwise.model.values.tensor import Presumed, Tensor
 from tensorwise.model.values.unknown import MISSING, Cause, Failed, Unknown, Value
 from tensorwise.syntax.annotations import tensor_annotation
+from tensorwise.syntax.walking import last_name
 
 
 def assign(
@@ -36,12 +37,12 @@ def assign(
         value = run.recall.value(run, target, value)
     if relied:
         value, relied = carrying.attach(run, value, relied)
-    if isinstance(value, (Unknown, Poly)) and (name := _name_of(target)):
+    if isinstance(value, (Unknown, Poly)) and (name := last_name(target)):
         value = unknowns.named(run, value, name)
         if run.bindings is not None and name != "_" and not run.frame.scope.is_comprehension:
             run.bindings.name_size(run.frame, value, name)
     if run.bindings is not None and isinstance(value, (Traced, Poly)):
-        if (name := _name_of(target)) and not run.frame.scope.is_comprehension:
+        if (name := last_name(target)) and not run.frame.scope.is_comprehension:
             run.bindings.name_target(run.frame, value, target, name)
     if isinstance(target, ast.Name):
         scope = scopes.owner_of(run.frame.scope, target.id)
@@ -91,10 +92,6 @@ def _tells(run: Machine, target: ast.Name, value: Value) -> bool:
     if not effort.is_exhausted(run) or (shape is not None and ANONYMOUS not in map(str, shape)):
         return True
     return run.bindings is not None and not run.bindings.has_seen(target)
-
-
-def _name_of(target: ast.expr) -> str | None:
-    return getattr(target, "id", None) or getattr(target, "attr", None)
 
 
 def _grad_flags(owner: Value) -> set[bool | None]:

@@ -13,6 +13,7 @@ from tensorwise.model.values.joins import is_opaque
 from tensorwise.model.values.objects import Instance, Modelled
 from tensorwise.model.values.unknown import MISSING, UNKNOWN, Failed, Value, unknown_like
 from tensorwise.syntax.handlers import swallows_faults
+from tensorwise.syntax.walking import last_name
 
 EXPECTING_ERRORS = ("raises", "assertRaises", "assertRaisesRegex", "suppress")
 
@@ -51,7 +52,7 @@ def _note_switch(run: Machine, manager: Value) -> None:
 
 def expects_error(manager: ast.expr) -> bool:
     callee = manager.func if isinstance(manager, ast.Call) else None
-    return (getattr(callee, "attr", None) or getattr(callee, "id", None)) in EXPECTING_ERRORS
+    return last_name(callee) in EXPECTING_ERRORS
 
 
 def within(run: Machine, manager: Value, body: Callable[[Value], None]) -> None:

@@ -12,6 +12,7 @@ from tensorwise.base.source import Span
 from tensorwise.model.values.dims import role_of
 from tensorwise.model.values.tensor import Tensor
 from tensorwise.syntax.parsed import ParsedFile, Site
+from tensorwise.syntax.walking import last_name
 
 _KEYWORDS = ("dim", "axis", "start_dim", "end_dim", "dim0", "dim1")
 _OVER_CLASSES = frozenset(["softmax", "log_softmax", "argmax"])
@@ -36,7 +37,7 @@ class AxisArgument:
 def axis_argument_at(file: ParsedFile, line: int, column: int) -> AxisArgument | None:
     for call in ast.walk(file.tree):
         if isinstance(call, ast.Call) and call.lineno <= line <= (call.end_lineno or 0):
-            function = getattr(call.func, "attr", None) or getattr(call.func, "id", "")
+            function = last_name(call.func)
             given: list[ast.expr | ast.keyword] = [k for k in call.keywords if k.arg in _KEYWORDS]
             if function in _BY_POSITION:
                 given += [argument for argument in call.args[:2] if _integer(argument) is not None]

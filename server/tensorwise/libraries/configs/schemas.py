@@ -13,6 +13,7 @@ from tensorwise.model.values.joins import kind_of
 from tensorwise.model.values.objects import Class
 from tensorwise.model.values.unknown import UNKNOWN, Value
 from tensorwise.syntax.parsing import parse
+from tensorwise.syntax.walking import last_name
 
 Nest = Callable[[Class, Value], Value]  # makes a value fit a field whose type is the user's class
 _SCALARS: dict[str, type] = {"int": int, "float": float, "str": str, "bool": bool}
@@ -28,7 +29,7 @@ class Annotation:
         self.owner = owner
         self.node = node = _unwrapped(node)
         head = node.value if isinstance(node, ast.Subscript) else node
-        self.name: str = getattr(head, "id", None) or getattr(head, "attr", "")
+        self.name: str = last_name(head)
 
     def user_class(self, run: Machine) -> Class | None:
         if self.owner.site is None or not isinstance(self.node, ast.Name):

@@ -17,7 +17,7 @@ from tensorwise.model.values.objects import Bound, Function, Instance
 from tensorwise.model.values.unknown import UNKNOWN, Value
 from tensorwise.syntax.handlers import swallows_faults
 from tensorwise.syntax.parsed import FUNCTIONS
-from tensorwise.syntax.walking import walk
+from tensorwise.syntax.walking import last_name, walk
 
 _CONSUMING = ("pop", "popleft", "popitem", "next", "send")
 
@@ -26,7 +26,7 @@ def settle_effects(run: LiveRun, begun: ast.AST, pending: ast.AST | None = None)
     """The calls in a half-executed statement may have run, and some must not run twice."""
     for node in walk(begun):
         if isinstance(node, ast.Call) and node is not pending:
-            name = getattr(node.func, "attr", None) or getattr(node.func, "id", "")
+            name = last_name(node.func)
             if name in _CONSUMING or name.endswith("_"):
                 run.settled[node] = UNKNOWN
 

@@ -14,7 +14,7 @@ from tensorwise.model.machine import Machine
 from tensorwise.model.values.containers import Dict, Entries, items_of
 from tensorwise.model.values.objects import Instance, Modelled, is_a
 from tensorwise.model.values.unknown import FAILED, MISSING, UNKNOWN, Value
-from tensorwise.syntax.walking import nodes_of
+from tensorwise.syntax.walking import last_name, nodes_of
 
 HPARAMS = "<hparams>"
 
@@ -71,11 +71,7 @@ def _tested_keys(tree: ast.AST) -> set[object]:
     """`"lr" in self.hparams`, or `hasattr(self.hparams, "lr")`."""
     tested = [node.left for node in nodes_of(tree, ast.Compare)]
     for call in nodes_of(tree, ast.Call):
-        if getattr(call.func, "id", getattr(call.func, "attr", "")) in (
-            "hasattr",
-            "getattr",
-            "get",
-        ):
+        if last_name(call.func) in ("hasattr", "getattr", "get"):
             tested += call.args[:2]
     return {node.value for node in tested if isinstance(node, ast.Constant)}
 
