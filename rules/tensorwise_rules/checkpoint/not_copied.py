@@ -1,7 +1,8 @@
 """Weights are restored or saved from a state dict that training has gone on changing.
 
 `state_dict()` does not copy: its tensors are the model's own. So the "best" weights that a program
-keeps this way are always the latest, and loading them back does nothing.
+keeps this way are always the latest, and loading them back does nothing. A state dict whose
+entries are edited or replaced is taken for a way to change the model, and is not reported.
 
 Reported:
 
@@ -39,6 +40,7 @@ from tensorwise.ruling.api import Complaint, rule
 from tensorwise.syntax.parsed import Site
 from tensorwise.syntax.walking import walk
 from tensorwise_rules import edits
+from tensorwise_rules.edits import lines
 from tensorwise_rules.queries.operands import note
 
 
@@ -47,7 +49,8 @@ def check(fact: Restored, facts: Facts) -> Iterator[Complaint]:
     steps = [it.where.time for it in facts.of(Stepped) if fact.weight in it.parameters]
     for taken in fact.taken:
         if taken.site and any(taken.born < time < fact.where.time for time in steps):
-            yield _complaint(taken.site, "loading them later restores nothing", fact.where.site)
+            if not _ends_loop(taken.site.statement):
+                yield _complaint(taken.site, "loading them later restores nothing", fact.where.site)
 
 
 @rule("checkpoint/not-copied", Severity.WARNING, consults="state_dict")
@@ -67,6 +70,12 @@ def check_saved(fact: SharedSaved, facts: Facts) -> Iterator[Complaint]:
             if goes_on and loop not in fact.where.loops and tests and all(map(_picks, tests)):
                 yield _complaint(taken.site, "the file gets the latest ones", fact.where.site)
                 break
+
+
+def _ends_loop(statement: Site) -> bool:
+    """A `break` follows it, out of the only loop around it."""
+    leaves = any(isinstance(it.node, ast.Break) for it in lines.below(statement))
+    return leaves and len(statement.loops) == 1
 
 
 def _picks(branch: ast.AST) -> bool:

@@ -66,7 +66,8 @@ CODE = "checkpoint/not-restored"
 DRAWS = "rand randn randint randperm normal bernoulli multinomial".split()
 OWN_STATE = "state_dict load_state_dict _load_from_state_dict set_extra_state".split()
 GENERATORS = ".manual_seed .set_state torch.Generator numpy.default_rng numpy.RandomState"
-WINDS = ".last_epoch= [last_epoch] .__dict__ [lr]= [initial_lr]="
+WINDS = ".last_epoch= [last_epoch] .__dict__ .optimizer= [lr]= [initial_lr]="
+BY_HAND = "builtins.vars builtins.setattr"  # they put a state back as `load_state_dict` does
 
 
 def _saved_before(load: Called, facts: Facts) -> list[Instance]:
@@ -80,7 +81,7 @@ def _files(load: Called, facts: Facts) -> set[ParsedFile]:
     return facts.memo(timeline.files_of) | {site.file for site in load.where.sites}
 
 
-@rule(CODE, Severity.WARNING, watch="load_state_dict", consults="state_dict")
+@rule(CODE, Severity.WARNING, watch="load_state_dict", consults=f"state_dict {BY_HAND}")
 def check_scheduler(load: Called, facts: Facts) -> Iterator[Complaint]:
     events = list(facts.of(SchedulerStepped))
     own = [it for it in events if load.args and it.optimizer is load.args[0]]
@@ -90,7 +91,8 @@ def check_scheduler(load: Called, facts: Facts) -> Iterator[Complaint]:
     earlier = {it.scheduler for it in events if it.optimizer in saved}
     if where.time < load.where.time or not any(_is_alike(it, scheduler) for it in earlier):
         return
-    if any(scheduler in it.args[:1] for it in facts.named(Called, "load_state_dict")):
+    loads = facts.named(Called, "load_state_dict", *BY_HAND.split())
+    if any(scheduler in it.args[:1] for it in loads):
         return
     steps = [it for it in facts.of(Stepped) if it.optimizer is load.args[0]]
     branches = timeline.enclosing(where, timeline.BRANCHES)
@@ -114,7 +116,7 @@ def check_rebuilt(load: Called, facts: Facts) -> Iterator[Complaint]:
     old = next((it for it in builds if load.args and it.optimizer is load.args[0]), None)
     if old is None or not old.parameters or old.optimizer in stepped:
         return
-    calls = facts.named(Called, "state_dict", "load_state_dict")
+    calls = facts.named(Called, "state_dict", "load_state_dict", *BY_HAND.split())
     handled = [it.args[0] for it in calls if it.args and it.where.time > load.where.time]
     branches = timeline.enclosing(load.where, timeline.BRANCHES)
     for new in (it for it in builds if it.where.time > load.where.time and it.optimizer in stepped):

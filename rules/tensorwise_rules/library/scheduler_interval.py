@@ -55,6 +55,7 @@ from tensorwise.base.results import Fix, Severity
 from tensorwise.model.facts.lightning import SteppedByEpoch
 from tensorwise.model.facts.log import Facts
 from tensorwise.model.facts.training import SchedulerStepped
+from tensorwise.model.values.objects import Function
 from tensorwise.ruling.api import Complaint, rule
 from tensorwise.syntax.arguments import argument_node
 from tensorwise.syntax.imports import called_name
@@ -72,6 +73,8 @@ def check(fact: SteppedByEpoch, facts: Facts) -> Iterator[Complaint]:
         return
     if facts.uses(".lr_schedulers .lr_scheduler_configs", result.file):
         return
+    if fact.hook.owner and isinstance(fact.hook.owner.find("lr_scheduler_step"), Function):
+        return  # the model decides what Lightning's step does
     if any(it.scheduler is fact.scheduler for it in facts.of(SchedulerStepped)):
         return
     yield Complaint(

@@ -63,8 +63,8 @@ def check(fact: NoLoss, facts: Facts) -> Iterator[Complaint]:
     step = Site(fact.step.file, fact.step.node)
     if fact.is_automatic:
         mistake = "returns no loss, so Lightning skips every batch"
-    elif any(facts.of(Stepped)) or facts.uses(".step .optimizers", step.file):
-        return
+    elif any(facts.of(Stepped)) or facts.uses(".step .optimizers .grad .data", step.file):
+        return  # it steps somewhere, or updates its weights by hand
     else:
         mistake = "steps no optimizer, though `automatic_optimization` is off,"
     if may_blame(step.file):

@@ -81,7 +81,7 @@ def _trains(each: LoaderPass, facts: Facts) -> bool:
 def _may_be_told(sampler: Instance, each: LoaderPass, facts: Facts) -> bool:
     files = {*facts.memo(timeline.files_of), *(s.file for s in timeline.places(each.where))}
     return (
-        bool(facts.uses(".set_epoch", *files))
+        bool(facts.uses(".set_epoch .seed=", *files))
         or sampler.vars.get("epoch") != 0
         or not facts.surely_absent("set_up", Around(each.where), on=sampler)
     )

@@ -140,7 +140,7 @@ def _leaks(kept: Kept, facts: Facts) -> bool:
         return False  # that raises, and has the same fix
     if isinstance(kept.container, List) and (_is_replaced(kept) or not may_blame(kept.container)):
         return False
-    if _is_a_derivative(kept.tensor):
+    if _is_a_derivative(kept.tensor) or facts.uses(".detach_", loop.site):
         return False
     is_traced = may_blame(*holders) or (loop.trains and facts.accounts_for("backward"))
     if not is_traced and not _is_unseen_loss(kept.tensor):

@@ -101,6 +101,8 @@ def _feeding_pass(
             continue
         if steps and not any(s.where.loops == zero.where.loops[:-1] for s in steps):
             continue
+        if steps and timeline.conditions_within(loop, zero.where):
+            continue  # cleared for the first batch alone, they add up over the whole pass
         if not _is_stepped_by_another(built, facts):
             return _last_of_run(near, zero, facts), loop
     if steps or _is_stepped_by_another(built, facts):

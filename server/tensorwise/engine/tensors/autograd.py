@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import ast
+from itertools import takewhile
 
 from tensorwise.engine.detectors import retention
 from tensorwise.model.doubt.blame import may_blame, may_blame_op
@@ -20,6 +21,7 @@ from tensorwise.model.facts.core import Operation, outwards
 from tensorwise.model.facts.gaps import UnseenBackward
 from tensorwise.model.facts.training import Backpropagated
 from tensorwise.model.machine import Machine
+from tensorwise.model.provenance import history
 from tensorwise.model.values.graph import Node, Saved, Write
 from tensorwise.model.values.objects import Builtin, Function, Instance, Kwargs
 from tensorwise.model.values.tensor import Tensor
@@ -141,6 +143,9 @@ def need_leaf(run: Machine, tensor: Tensor, flag: bool | None) -> None:
 def count_write(run: Machine, name: str, target: Tensor) -> None:
     owner = target.owner
     run.heap.set(owner, "written", Write(name, run.site, _current_layer(run), owner.written))
+    for view in takewhile(lambda it: it.base or it.op == "data", history(target)):
+        if view.op == "state_dict":
+            view.edits_weight = True
 
 
 def write_unsure(run: Machine, target: Tensor) -> None:

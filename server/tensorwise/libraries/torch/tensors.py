@@ -150,6 +150,8 @@ def _set_attribute(run: Machine, self: Tensor, name: Value, value: Value) -> Non
         if not isinstance(source, Tensor):
             source = Tensor(None, None)
         self.part_from_kin()
+        if self.detached and source.owner is not self.owner:
+            self.base = None  # on every path, since no join says that it may share storage
         for field in ("shape", "trailing", "dtype", "device", "strides"):
             run.heap.set(self, field, getattr(source, field))
 

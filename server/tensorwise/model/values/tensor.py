@@ -69,6 +69,7 @@ class Tensor(Mutable):
     base: Tensor | None = None  # the owner of the storage, for a view
     written: Write | None = None  # kept on the owner of the storage
     detached = False  # shares storage with `base` but not its history
+    edits_weight = False  # on some path, this entry of a state dict is written in place
     copied: tuple[str, ...] = ()  # operands of its op, of which backward may hold only a copy
 
     # Provenance: the op that made it, and from what.

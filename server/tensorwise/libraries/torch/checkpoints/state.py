@@ -21,12 +21,13 @@ from tensorwise.model.facts.checkpoints import (
 )
 from tensorwise.model.machine import Machine
 from tensorwise.model.module_tree import COMPILED_AS, is_module
+from tensorwise.model.provenance import ancestry
 from tensorwise.model.values.containers import Dict, Entries, StateKey
 from tensorwise.model.values.dims import assumptions_of, differs
 from tensorwise.model.values.joins import kind_of
 from tensorwise.model.values.objects import Bound, Instance
 from tensorwise.model.values.tensor import Tensor
-from tensorwise.model.values.unknown import MISSING, UNKNOWN, Cause, Value, without_none
+from tensorwise.model.values.unknown import MISSING, UNKNOWN, Cause, OneOf, Value, without_none
 
 # Torch fills it in for a state dict that it takes to be from an old version.
 OPTIONAL = "num_batches_tracked"
@@ -65,6 +66,8 @@ def load_state_dict(
     given = without_none(state_dict)
     if isinstance(given, Dict) and isinstance(self, Instance):
         _check_fit(run, self, given, run.truth(strict))
+    elif isinstance(given, OneOf) and isinstance(self, Instance):
+        _check_picked(run, self, given)
     elif kind := _wrong_kind(given):
         fault = NotWeights(given, kind)
         run.blame(fault, "load_state_dict", assumptions=getattr(given, "rests_on", NO_ASSUMPTIONS))
@@ -103,6 +106,17 @@ def _check_fit(run: Machine, model: Instance, given: Dict, strict: bool | None) 
         run.record(restored)
 
 
+def _check_picked(run: Machine, model: Instance, given: OneOf) -> None:
+    """For a state dict that a loop takes again and again, not the one that it starts with."""
+    own = _slots_here(run, model).tensors
+    held = (it.entries.known for it in given.options if isinstance(it, Dict))
+    match [_restored((own[key], it[key]) for key in own if key in it) for it in held]:
+        case [Restored(weight=weight, taken=first), Restored(taken=second)]:
+            calls = {it: it.site and it.site.node for it in (*first, *second)}
+            repeated = {calls[it] for it in first} & {calls[it] for it in second}
+            run.record(Restored(weight, [it for it, call in calls.items() if call in repeated]))
+
+
 def _assumptions(given: Dict) -> Iterator[Assumptions]:
     """A dict that was rebuilt under other keys has them in its tensors."""
     yield getattr(given, "rests_on", NO_ASSUMPTIONS)
@@ -132,16 +146,22 @@ def live_views(values: Iterable[Value]) -> list[Tensor]:
 
 
 def _restored(pairs: Iterable[tuple[Tensor, Value]]) -> Restored | None:
-    """Only where no entry was replaced, as one is to change a model through its state dict."""
+    """Only where no entry was replaced or edited, as one is to change a model by its state dict."""
     restored = None
     for own, other in (pair for pair in pairs if pair[0].is_parameter):
         views = (it for it in live_views([other]) if it.base is own.owner)
         taken = [it for it in views if it.moved_at is own.moved_at]
-        if not taken:
+        if not taken or any(it.edits_weight for it in taken) or _may_be_computed(other, taken):
             return None
         if own.requires_grad:
             restored = Restored(own, taken)
     return restored
+
+
+def _may_be_computed(entry: Value, views: list[Tensor]) -> bool:
+    """On some path, a new tensor that is made from one of these has taken its place."""
+    options = (it for it in getattr(entry, "aliases", ()) if isinstance(it, Tensor))
+    return any(not live_views([it]) and set(views) & set(ancestry(it)) for it in options)
 
 
 @function("torch.nn.modules.utils.consume_prefix_in_state_dict_if_present")

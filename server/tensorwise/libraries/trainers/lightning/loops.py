@@ -236,7 +236,7 @@ class Loops:
             if not any(isinstance(fact, steps) for fact in events):
                 if not (automatic and step.file.memo(_returns, step.node)):
                     run.record(NoLoss(step, automatic))
-        for event in events if automatic else ():
+        for event in events if automatic and not hooks.has_hook(model, "backward") else ():
             if isinstance(event, Backpropagated) and event.root is loss and _is_bare(event.where):
                 run.record(WrongOptimisation("backward", event.where.site))
                 is_refused = True
