@@ -25,6 +25,29 @@ def test_only_old_syntax_and_the_standard_library():
                 assert node.module.partition(".")[0] in sys.stdlib_module_names
 
 
+def test_an_install_that_begins_during_another_loads_nothing_again():
+    program = f"""
+import sys, threading
+loaded, has_begun = [], threading.Event()
+install = lambda: {payload.install_expression()}
+second = threading.Thread(target=install)
+def hear(event, arguments):
+    if event == "exec" and threading.current_thread() is second:
+        has_begun.set()
+    if event == "compile" and str(arguments[1]).startswith("<tensorwise "):
+        loaded.append(arguments[1])
+        if len(loaded) == 1:
+            second.start()
+            has_begun.wait()
+sys.addaudithook(hear)
+install()
+second.join()
+print(len(loaded))
+"""
+    run = subprocess.run([sys.executable, "-IS"], input=program, text=True, capture_output=True)
+    assert (run.stdout, run.stderr) == (f"{len(payload.sources())}\n", "")
+
+
 def test_runs_on_python_3_9():
     python = shutil.which("python3.9")
     environment = os.environ | {"PYENV_VERSION": "3.9"}

@@ -8,7 +8,6 @@ import logging
 from collections.abc import Awaitable, Callable
 from dataclasses import dataclass
 from typing import Any, TypeVar
-from weakref import WeakValueDictionary
 
 from tensorwise.live import payload
 from tensorwise.live.probe.questions import REFUSED
@@ -45,7 +44,6 @@ Evaluate = Callable[[str, int | None, str], Awaitable[str]]
 class Bridge:
     def __init__(self, evaluate: Evaluate) -> None:
         self._evaluate = evaluate
-        self._installing: WeakValueDictionary[str, asyncio.Lock] = WeakValueDictionary()
         self.frame: Frame | None = None  # The one selected in the editor, while paused.
         self.sessions: set[str] = set()
         # Questions, with their arguments, that go with the probe to a new session: a notebook's
@@ -59,8 +57,9 @@ class Bridge:
     async def start(self, session: str) -> None:
         self.sessions.add(session)
         asked = [payload.question_expression(name, **given) for name, given in self.opening.items()]
+        expression = ", ".join([payload.install_expression(), *asked])
         try:
-            await self._install(session, None, *asked)
+            await self._evaluate_in_time(session, None, expression)
         finally:
             if session in self.sessions:
                 _notify(self.on_started, session)
@@ -72,13 +71,6 @@ class Bridge:
     def end(self, session: str) -> None:
         self.sessions.discard(session)
         _notify(self.on_ended, session)
-
-    async def _install(self, session: str, frame_id: int | None, *afterwards: str) -> None:
-        expression = ", ".join([payload.install_expression(), *afterwards])
-        # With a frame and without, evaluations run on different threads of the program.
-        lock = self._installing.setdefault(session, asyncio.Lock())
-        async with lock:
-            await self._evaluate_in_time(session, frame_id, expression)
 
     async def ask(self, question: str, **arguments: object) -> Any:
         """The probe's answer in the selected frame, provided that it is still selected."""
@@ -97,7 +89,7 @@ class Bridge:
         expression = payload.question_expression(question, **arguments)
         answer = await self._evaluate_in_time(session, frame_id, expression)
         if answer in (payload.ABSENT, ""):  # With no frame, pydevd spells None as nothing.
-            await self._install(session, frame_id)
+            await self._evaluate_in_time(session, frame_id, payload.install_expression())
             answer = await self._evaluate_in_time(session, frame_id, expression)
         if answer.startswith(REFUSED):
             raise Unanswered(answer.removeprefix(REFUSED))

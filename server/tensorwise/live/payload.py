@@ -13,18 +13,21 @@ from functools import cache
 from graphlib import TopologicalSorter
 from pathlib import Path
 
-# The root is registered last: its presence means that the whole probe is there.
+# The root is registered last: its presence means that the whole probe is there. Evaluations with a
+# frame and without run on different threads, and one that the server has given up on still goes on.
 _LOADER = """
-import sys, types
-if package not in sys.modules:
-    for name, source in sources:
-        module = sys.modules[f"{package}.{name}"] = types.ModuleType(f"{package}.{name}")
-        module.__package__ = module.__name__.rpartition(".")[0]
-        exec(compile(source, f"<tensorwise {name}>", "exec"), vars(module))
-    sys.modules[f"{package}.live.probe.hooks"].install()
-    root = types.ModuleType(package)
-    root.answer = sys.modules[f"{package}.live.probe.questions"].answer
-    sys.modules[package] = root
+import _thread, sys, types
+base = sys.modules.setdefault(f"{package}.base", types.ModuleType(f"{package}.base"))
+with vars(base).setdefault("installing", _thread.RLock()):
+    if package not in sys.modules:
+        for name, source in sources:
+            module = sys.modules[f"{package}.{name}"] = types.ModuleType(f"{package}.{name}")
+            module.__package__ = module.__name__.rpartition(".")[0]
+            exec(compile(source, f"<tensorwise {name}>", "exec"), vars(module))
+        sys.modules[f"{package}.live.probe.hooks"].install()
+        root = types.ModuleType(package)
+        root.answer = sys.modules[f"{package}.live.probe.questions"].answer
+        sys.modules[package] = root
 """
 
 _SIBLING = re.compile(r"^from \.(\w+) import", re.MULTILINE)
