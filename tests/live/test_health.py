@@ -125,8 +125,8 @@ def test_most_late_steps_pass_with_no_look_and_a_late_nan_keeps_its_step(tmp_pat
     program = """
 from tensorwise.live.probe.watch import session
 watching, told = session.current(), []
-tell = watching._tell_one
-watching._tell_one = lambda *words: (told.append(watching.steps), tell(*words))
+tell = watching._tell
+watching._tell = lambda *words: (told.append(watching.steps), tell(*words))
 weight = nn.Parameter(torch.ones(1))
 optimizer = torch.optim.SGD([weight], lr=0)
 for step in range(1, 1501):
@@ -140,6 +140,23 @@ for step in range(1, 1501):
     assert 0 < int((tmp_path / "told").read_text()) < 40
     assert outcome.summary.startswith("1,500 optimizer steps")
     assert any("step 1490" in it.message.replace(",", "") for it in outcome.report.findings)
+
+
+def test_steps_that_are_counted_later_keep_their_losses_and_their_optimizers(tmp_path):
+    program = """
+weights = [nn.Parameter(torch.ones(1)) for _ in range(2)]
+optimizers = [torch.optim.SGD([it], lr=1) for it in weights]
+for step in range(1, 401):
+    for weight, optimizer, loss in zip(weights, optimizers, (step, -1)):
+        optimizer.zero_grad()
+        for half in range(2):
+            (weight - weight.detach() + loss / 2).sum().backward()
+        optimizer.step()
+"""
+    outcome = run(tmp_path, PRELUDE + program)
+    assert outcome.series["loss"] == [[2 * step - 1, step] for step in range(1, 401)]
+    assert outcome.summary.startswith("800 optimizer steps")
+    assert not outcome.report.findings
 
 
 def test_a_long_curve_is_thinned_and_keeps_its_nan():

@@ -39,8 +39,8 @@ class _Crashes(Watcher):
         sys.exit, wrapper.__init__ = exit, __init__
 
     def after_step(self, optimizer: Any) -> None:
-        self._texts.remember_loaded()  # People edit their files while a long run goes on.
-        self.due = float("inf")
+        if current().steps == 1:  # People edit their files while a long run goes on.
+            self._texts.remember_loaded()
 
     def result(self) -> object:
         # Python keeps an uncaught exception here, whoever has replaced `sys.excepthook`.

@@ -7,10 +7,12 @@ import json
 import os
 import sys
 import traceback
+from collections import deque
 from contextlib import suppress
 from functools import partial
 from importlib import import_module
 from typing import Any
+from weakref import ref
 
 from ..frames import is_users
 from ..isolation import never_compile, never_inline, too_old, uncompiled
@@ -18,12 +20,16 @@ from ..openmp import serial
 from .stopping import end_now, end_with_children
 from .watchers import WATCHERS, Watcher
 
+_MOST_UNTOLD = 1024
+
 
 class Session:
     def __init__(self, folder: str, limit: int | None) -> None:
         self.folder = folder
         self.limit = limit
         self.steps = 0  # of all optimizers, that have ended
+        self.due: float = 0  # the next step to tell of; a watcher that cannot wait sets it to 0
+        self.untold: deque[Any] = deque()  # for each step before that, its optimizer, held weakly
         self._watchers: dict[str, Watcher] = {}
         self._failures: list[str] = []
         self._main = _main_file()
@@ -49,25 +55,30 @@ class Session:
 
     @never_inline
     def _hook(self, optimizer: Any, _arguments: object, _keywords: object) -> None:
-        """After a step the caches are cold, so each call here costs some microseconds."""
+        """After a step the caches are cold, so each attribute here costs about a microsecond."""
         step = self.steps = self.steps + 1
-        for name, watcher in self._watchers.items():
-            if step >= watcher.due and not watcher.passes_over(optimizer):
-                uncompiled(self._tell_one, name, "after_step", optimizer)
-        if step == self.limit:
-            uncompiled(self.finish)
-            uncompiled(end_now, self.folder)
+        if step < self.due:
+            self.untold.append(ref(optimizer))
+        else:
+            uncompiled(self._after_step, optimizer)
+
+    def _after_step(self, optimizer: Any) -> None:
+        self._tell("after_step", optimizer)
+        self.untold.clear()
+        limit = self.limit or float("inf")
+        self.due = min(
+            [limit, self.steps + _MOST_UNTOLD, *(w.due for w in self._watchers.values())]
+        )
+        if self.steps == limit:
+            self.finish()
+            end_now(self.folder)
 
     def _forked(self) -> None:
         self._tell("forked")
         self._watchers = {}
 
-    def _tell(self, event: str) -> None:
-        for name in self._watchers:
-            self._tell_one(name, event)
-
-    def _tell_one(self, name: str, event: str, *arguments: object) -> None:
-        if watcher := self._watchers.get(name):
+    def _tell(self, event: str, *arguments: object) -> None:
+        for name, watcher in self._watchers.items():
             try:
                 getattr(watcher, event)(*arguments)
             except Exception:

@@ -103,7 +103,7 @@ class Shapes(Tracer, Watcher):
                     site["layers"].add((name_of(type(given["self"])), sizes))
 
     def wake(self, allowance: int) -> None:
-        self.due = 0
+        self.due = current().due = 0
         super().wake(allowance)
 
     def interrupted(self, running: list[Path]) -> None:

@@ -12,17 +12,13 @@ WATCHERS = ["crashes", "health", "shapes"]
 class Watcher:
     """One that raises is stopped, and the program goes on. Its own hooks must guard themselves."""
 
-    due: float = 0  # It hears of no step before this one, counting from 1.
+    due = float("inf")  # the next step that it must hear of; the first is told to all
 
     def start(self) -> None:
         """The program has just imported torch."""
 
-    def passes_over(self, optimizer: Any) -> bool:
-        """In place of `after_step`, if that will do. It touches no tensor, and cannot fail."""
-        return False
-
     def after_step(self, optimizer: Any) -> None:
-        pass
+        """When any watcher is due."""
 
     def forked(self) -> None:
         """In the child, such as a DataLoader's worker. Nobody will ask for its result."""

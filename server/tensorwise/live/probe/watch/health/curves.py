@@ -75,18 +75,18 @@ class Curves:
             if not _is_scalar(root):
                 return
             if root.is_cpu:
-                self._then(self._add, step, (root if loss is None else loss).item(), root)
+                self._then(self.add_loss, step, (root if loss is None else loss).item(), root)
             elif (loss := _detached_scalar(root if loss is None else loss)) is not None:
                 self.is_on_gpu = True
-                self._pending.append((self._add, step, loss))
+                self._pending.append((self.add_loss, step, loss))
                 if self.first_loss is None or len(self._pending) > _MOST_PENDING:
                     self.read_pending(root)
 
     def end_round(self, number: int) -> None:
-        self._then(self.plot, number)
+        self._then(self._plot, number)
 
     def forget_losses(self) -> None:
-        self._then(self.plot, 0)
+        self._then(self._plot, 0)
 
     def _then(self, action: Callable[..., None], step: int, *arguments: Any) -> None:
         if self._pending and not arguments:
@@ -103,7 +103,7 @@ class Curves:
                 graph = root if entry is pending[-1] else None
                 action(step) if loss is None else action(step, loss.item(), graph)
 
-    def _add(self, step: int, loss: float, root: Tensor | None) -> None:
+    def add_loss(self, step: int, loss: float, root: Tensor | None) -> None:
         self.total = loss if self.total is None else self.total + loss
         self.last_loss = loss
         if math.isfinite(loss):
@@ -115,7 +115,7 @@ class Curves:
         if self.first_loss is None:
             self.first_loss = loss
 
-    def plot(self, number: int) -> None:
+    def _plot(self, number: int) -> None:
         if number and self.total is not None:
             self.loss.add(number, self.total)
         self.total = None

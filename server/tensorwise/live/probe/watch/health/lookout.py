@@ -1,22 +1,25 @@
 """Decides when to look closely, and tells the checks what happens.
 
 A round is a step of the optimizer that leads, or a backward pass while none has stepped. The first
-rounds are all looked at, and later ones ever more seldom, within a budget of time.
+rounds are all looked at, and later ones ever more seldom, within a budget of time. In between,
+losses just join the session's list of untold steps, and both are counted later, in one go.
 """
 
 from __future__ import annotations
 
 import time
 import traceback
-import weakref
 from collections.abc import Callable, Iterable
+from contextlib import suppress
 from typing import Any
+from weakref import ref
 
 from ...isolation import Tensor, loaded_torch
 from ...nan_places import Place
 from ...nan_values import quietly
 from ...openmp import serial
 from ..aftermath import Texts
+from ..session import current
 from ..tracing import untraced
 from ..watchers import Watcher
 from .curves import Curves
@@ -32,6 +35,7 @@ _FREE_SECONDS, _SHARE = 0.1, 0.001
 _CALLS_A_ROUND, _LOSSES_A_ROUND = 3000, 32
 _IDLE_STEPS = 16  # after which another optimizer leads
 _ROUNDS_BETWEEN_WAITS = 16  # for a GPU
+_MOST_LISTED = 4096
 
 
 class Check:
@@ -81,12 +85,12 @@ class Lookout(Watcher):
         self.texts, self.origins, self.curves = Texts(), Origins(), Curves(self._bad_loss)
         self.optimizers: list[Any] = []  # the records of optimizers.py
         self.gradients: list[Any] = []  # see layer_gradients.py
-        self.stepped: set[int] = set()  # the ids of optimizers
+        self.stepped: set[int] = set()  # the ids of optimizers' weak references
         self._kinds, self._is_quiet = checks, False
         self._checks: list[Check] = []
         self._undoings: list[Callable[[], None]] = []
         self._failures: list[str] = []
-        self._lead: Callable[[], object] = lambda: None
+        self._lead: object = None  # a weak reference
         self._led, self._due = -_IDLE_STEPS, 0
         self._began, self._spent = time.process_time(), 0.0
 
@@ -94,7 +98,7 @@ class Lookout(Watcher):
         torch = loaded_torch()
         self._graph_task = torch._C._current_graph_task_id
         self.layers = Layers(self)
-        self._tensor = torch.Tensor
+        self._tensor, self._listed = torch.Tensor, current().untold
         self._in_full = Tap(self.always, self.guarded(self._before_backward)).call
         entering = HotTap(self.always, self._on_backward, "tensors")
         self.install(torch.autograd.backward, entering, self.looking(self._after_backward))
@@ -113,6 +117,8 @@ class Lookout(Watcher):
         def call(*arguments: Any) -> None:
             nonlocal failed
             try:
+                if self._listed:
+                    self._catch_up()
                 if not failed:
                     listener(*arguments)
             except Exception:
@@ -164,13 +170,20 @@ class Lookout(Watcher):
                 loss = root.item()
             except RuntimeError:
                 loss = None
-            if type(loss) is float and loss - loss == 0:
-                self.passes += 1
-                curves = self.curves
-                curves.last_loss = curves.last_finite_loss = loss
-                curves.total = loss if curves.total is None else curves.total + loss
+            if type(loss) is float and loss - loss == 0 and len(self._listed) < _MOST_LISTED:
+                self._listed.append(loss)
                 return
         self._in_full({"tensors": root})
+
+    def _catch_up(self) -> None:
+        with suppress(IndexError):  # Another thread has taken the last.
+            while self._listed:
+                if type(event := self._listed.popleft()) is float:
+                    self.passes += 1
+                    self.curves.add_loss(self.step, event, None)
+                elif self._count_step(event):
+                    self.rounds += 1
+                    self.curves.end_round(self.steps)
 
     def _before_backward(self, names: Names) -> None:
         if self._graph_task() != -1:  # A checkpoint's, inside the program's.
@@ -197,34 +210,31 @@ class Lookout(Watcher):
             self._tell("after_backward")
             self.origins.follow(_root(names))
 
-    def passes_over(self, optimizer: Any) -> bool:
-        if self._is_quiet and optimizer is self._lead() and self.rounds + 1 < self._due:
-            self.steps = self._led = self.steps + 1
-            self.rounds += 1
-            self.curves.plot(self.steps)
-            return True
-        return False
+    def _count_step(self, stepper: object) -> bool:
+        """Whether that optimizer leads."""
+        self.steps += 1
+        self.stepped.add(id(stepper))
+        if stepper is self._lead or self.steps - self._led > _IDLE_STEPS:
+            self._lead, self._led = stepper, self.steps
+        else:
+            self.curves.forget_losses()
+        return stepper is self._lead
 
     def after_step(self, optimizer: Any) -> None:
+        self._catch_up()
         if not self.steps:  # Until now, each backward pass was a round.
             self.rounds = 0
             self.curves.count_steps()
             self._look_closely(True)
-        self.steps += 1
-        self.stepped.add(id(optimizer))
-        if self.steps - self._led > _IDLE_STEPS:
-            self._lead = weakref.ref(optimizer)
-        leads = self._lead() is optimizer
+        leads = self._count_step(ref(optimizer))
         if self.close.is_open:
             self.look(self._tell, "after_step", optimizer)
         if leads:
             is_due = self.close.is_open or self.rounds >= self._due
             if is_due and (self.can_afford or self.steps == 1):
                 self.look(self.curves.add_gradient_norm, optimizer, self.steps)
-            self._led = self.steps
             self._end_round(self.steps)
-        else:
-            self.curves.forget_losses()
+        self.due = self.steps + self._due - self.rounds if self._is_quiet else 0
 
     def _end_round(self, number: int) -> None:
         self.rounds += 1
@@ -238,7 +248,7 @@ class Lookout(Watcher):
             self._look_closely(self.rounds < FIRST_ROUNDS or self.origins.is_waiting)
         if (
             self.rounds == self._due and self._spent < 0.7 * self._allowance
-        ):  # the rest is for plots
+        ):  # The rest is for plots.
             self._look_closely(True)
 
     def begin_anew(self) -> None:
@@ -254,7 +264,7 @@ class Lookout(Watcher):
         self._tell("after_round")
 
     def _look_closely(self, is_close: bool) -> None:
-        self.close.is_open = is_close
+        self.close.is_open, current().due = is_close, 0
         is_plain = self.steps > 0 and not (self.curves.has_scaler or self.curves.is_on_gpu)
         self._is_quiet = is_plain and not is_close
         self.calls.renew(is_close)
@@ -266,6 +276,7 @@ class Lookout(Watcher):
             self._undoings.pop()()
 
     def result(self) -> object:
+        self._catch_up()
         if self.passes and not self.steps:
             self.curves.end_round(self.passes)
         found: list[Sighting] = []

@@ -17,7 +17,7 @@ from .taps import Names, Tap
 class _Record:
     def __init__(self, optimizer: Any, place: Place | None) -> None:
         self.optimizer, self.place = weakref.ref(optimizer), place
-        self.key, self.birth = id(optimizer), next(births)
+        self.key, self.birth = id(self.optimizer), next(births)
         self.step_place: Place | None = None
         self.backward_place: Place | None = None
         self.steps = self.reached = 0  # that were looked at: its own, and backward passes
@@ -38,9 +38,9 @@ class Optimizers(Check):
 
     def _made(self, names: Names) -> None:
         self._records[:] = [it for it in self._records if it.optimizer() or it.steps][-255:]
-        self.run.stepped.discard(id(names["self"]))
         self.run.begin_anew()
         self._records.append(_Record(names["self"], self.run.here()))
+        self.run.stepped.discard(self._records[-1].key)
 
     def after_backward(self) -> None:
         for record in self._records:
