@@ -3,6 +3,9 @@
 A function's model takes the run, then the program's arguments, unconverted: any of them may be
 unknown. It may raise NotKnown to give up; a call that does not fit its signature gives up too.
 It changes state only through `run.heap`, so that a branch can be taken back.
+
+One that serves several names may take a first parameter `called`, before the run. That is the name
+by which it was reached, without its `prefix`.
 A package that a module in `libraries.ON_DEMAND` models must be listed there.
 """
 
@@ -11,6 +14,7 @@ from __future__ import annotations
 import sys
 from collections.abc import Callable
 from itertools import repeat
+from types import FunctionType, MethodType
 from typing import Any, TypeVar
 
 from tensorwise.base.plugins import import_all
@@ -89,12 +93,18 @@ def constant(names: str, value: Value) -> None:
     NAMES.update(dict.fromkeys(names.split(), value))
 
 
+def for_name(name: str, body: Callable[..., Value]) -> Callable[..., Value]:
+    """Fills in `called`, if `body` takes it. Unlike a `partial`, the result shows its code."""
+    takes_name = isinstance(body, FunctionType) and body.__code__.co_varnames[:1] == ("called",)
+    return MethodType(body, name) if takes_name else body
+
+
 def function(names: str, prefix: str = "") -> Callable[[Body], Body]:
     """Models the functions with these space-separated dotted names, each after `prefix`."""
 
     def register(body: Body) -> Body:
         for name in names.split():
-            NAMES[prefix + name] = Builtin(prefix + name, body)
+            NAMES[prefix + name] = Builtin(prefix + name, for_name(name, body))
         return body
 
     return register
@@ -112,10 +122,8 @@ def method(owner: type | Class, names: str) -> Callable[[Body], Body]:
 
     def register(body: Body) -> Body:
         for name in names.split():
-            if isinstance(owner, Class):
-                owner.vars[name] = Builtin(name, body)
-            else:
-                METHODS.setdefault(owner, {})[name] = Builtin(name, body)
+            members = owner.vars if isinstance(owner, Class) else METHODS.setdefault(owner, {})
+            members[name] = Builtin(name, for_name(name, body))
         return body
 
     return register
@@ -126,7 +134,7 @@ def class_method(owner: Class, names: str) -> Callable[[Body], Body]:
 
     def register(body: Body) -> Body:
         for name in names.split():
-            owner.vars[name] = Descriptor("classmethod", Builtin(name, body))
+            owner.vars[name] = Descriptor("classmethod", Builtin(name, for_name(name, body)))
         return body
 
     return register
@@ -143,9 +151,9 @@ def getter(owner: type | Class, names: str) -> Callable[[Body], Body]:
     def register(body: Body) -> Body:
         for name in names.split():
             if isinstance(owner, Class):
-                owner.vars[name] = Descriptor("property", Builtin(name, body))
+                owner.vars[name] = Descriptor("property", Builtin(name, for_name(name, body)))
             else:
-                GETTERS.setdefault(owner, {})[name] = body
+                GETTERS.setdefault(owner, {})[name] = for_name(name, body)
         return body
 
     return register

@@ -19,6 +19,7 @@ from __future__ import annotations
 import copy
 from collections.abc import Callable, Collection
 from itertools import dropwhile
+from types import MethodType
 from typing import TypeAlias
 
 from tensorwise.model.values.containers import Dict, List, Many, items_of
@@ -189,7 +190,7 @@ def _converter(annotation: str) -> Converter:
 class Signature:
     def __init__(self, function: Callable[..., Value], skip: int = 0) -> None:
         # Read from the code object: `inspect` would double the start-up time.
-        code = function.__code__
+        code, skip = function.__code__, skip + isinstance(function, MethodType)
         count, keyword_count = code.co_argcount, code.co_kwonlyargcount
         self.positional = code.co_varnames[skip:count]
         self.names = code.co_varnames[skip : count + keyword_count]

@@ -190,28 +190,20 @@ for _class in map(_transform, SAME_SHAPE.split()):
     method(_class, "forward")(lambda run, self, x, *args, **options: run.call_method(x, "clone"))
 
 
-def _feature(name: str, bands: str, default: int) -> None:
-    @function(f"librosa.feature.{name}")
-    def compute(run: Machine, *, y: Value, **options: Value) -> Value:
-        if UNKNOWN_KEYWORDS in options or "S" in options:
-            raise NotKnown
-        wave, hop = as_array(y), options.get("hop_length", 512)
-        length, window = wave.dims[-1] if wave.dims else None, options.get("n_fft", 2048)
-        frames: Dim = some_size()
-        if isinstance(length, int) and isinstance(hop, int) and hop > 0 and isinstance(window, int):
-            if options.get("center", True) is True:
-                frames = 1 + (length - window % 2) // hop
-        count = options.get(bands, default)
-        if not isinstance(count, int) or not isinstance(most := options.get("n_mels", 128), int):
-            count = most = None
-        return Array(
-            (*wave.dims[:-1], min(count, most) if count and most else some_size(), frames),
-            wave.dtype,
-        )
-
-
-_feature("melspectrogram", "n_mels", 128)
-_feature("mfcc", "n_mfcc", 20)
+@function("melspectrogram mfcc", "librosa.feature.")
+def _feature(called: str, run: Machine, *, y: Value, **options: Value) -> Value:
+    if UNKNOWN_KEYWORDS in options or "S" in options:
+        raise NotKnown
+    wave, hop = as_array(y), options.get("hop_length", 512)
+    length, window = wave.dims[-1] if wave.dims else None, options.get("n_fft", 2048)
+    frames: Dim = some_size()
+    if isinstance(length, int) and isinstance(hop, int) and hop > 0 and isinstance(window, int):
+        if options.get("center", True) is True:
+            frames = 1 + (length - window % 2) // hop
+    most = options.get("n_mels", 128)
+    count = options.get("n_mfcc", 20) if called == "mfcc" else most
+    bands = min(count, most) if isinstance(count, int) and isinstance(most, int) else None
+    return Array((*wave.dims[:-1], bands or some_size(), frames), wave.dtype)
 
 
 @function("librosa.power_to_db")

@@ -2,8 +2,6 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable
-
 from tensorwise.base.assumptions import Basis, assuming
 from tensorwise.engine.assuming import carrying
 from tensorwise.engine.language.calls import call_for_program
@@ -104,15 +102,13 @@ def _from_dict(run: Machine, self: _DataclassParser, args: Value, **options: Val
     return tuple(made)
 
 
-def _from_file(name: str, load: Callable[[Machine, Value], Value]) -> None:
-    @method(_DataclassParser, f"parse_{name}_file")
-    def parse(run: Machine, self: _DataclassParser, *args: Value, **named: Value) -> Value:
-        try:
-            contents = load(run, opened(run, args[0] if args else named.get(f"{name}_file")))
-        except Lost as lost:
-            contents = lost.loss
-        return _from_dict(run, self, contents)
-
-
-_from_file("json", load_json)
-_from_file("yaml", load_yaml)
+@method(_DataclassParser, "parse_json_file parse_yaml_file")
+def _from_file(
+    called: str, run: Machine, self: _DataclassParser, *args: Value, **kw: Value
+) -> Value:
+    file = opened(run, args[0] if args else kw.get(called.removeprefix("parse_")))
+    try:
+        contents = load_json(run, file) if "json" in called else load_yaml(run, file)
+    except Lost as lost:
+        contents = lost.loss
+    return _from_dict(run, self, contents)

@@ -27,14 +27,11 @@ from tensorwise.ops.signature import UNKNOWN_KEYWORDS
 from tensorwise.ops.sizes import some_size
 
 # These resize, and may then crop. Each has its default for `do_center_crop`.
-CROPS: dict[str, bool | None] = {
-    "ViT": False,
-    "Siglip": False,
-    "ConvNext": False,
-    "Segformer": False,
-}
+CROPS: dict[str, bool | None] = dict.fromkeys(("ViT", "Siglip", "ConvNext", "Segformer"), False)
 CROPS |= {"Bit": True, "CLIP": True, "DeiT": True, "Beit": None}
 SOUNDS = {"Whisper": "input_features", "Wav2Vec2": "input_values"}
+KINDS = ("ImageProcessor", "ImageProcessorFast", "FeatureExtractor", "Processor")
+CLASSES = [family + kind for family in ("Auto", *CROPS, *SOUNDS) for kind in KINDS]
 ALIKE = {"swin": "ViT", "resnet": "ConvNext", "dinov2": "Bit"}
 HARMLESS = {"cache_dir", "revision", "token", "local_files_only", "use_fast", "language", "task"}
 RESCALING = ("do_rescale", "rescale_factor", "images_kwargs")
@@ -92,11 +89,8 @@ class Extractor(Modelled):
 
     def _rescale(self, run: Machine, data: Value, options: Kwargs) -> None:
         given = self.settings | options
-        is_plain = self.is_intact is True and not options.keys() & {
-            UNKNOWN_KEYWORDS,
-            "images_kwargs",
-        }
-        if is_plain and given.get("do_rescale", True) is True:
+        is_plain = options.keys().isdisjoint((UNKNOWN_KEYWORDS, "images_kwargs"))
+        if is_plain and self.is_intact is True and given.get("do_rescale", True) is True:
             items = items_of(data)
             pixels = data if items is None else next(iter(members_of(data)), None)
             if isinstance(pixels, Tensor) and given.get("rescale_factor", 1 / 255) == 1 / 255:
@@ -205,25 +199,24 @@ class Processor(Modelled):
         return Encoding(Dict(parts, UNKNOWN))
 
 
-def _declare(cls: str) -> None:
-    @function(f"transformers.{cls}.from_pretrained")
-    def load(run: Machine, name: Value, /, **options: Value) -> Value:
-        folder = hub.folder_of(run, name, options)
-        settings = hub.settings_in(run, folder, "preprocessor_config.json")
-        kind = str((hub.settings_in(run, folder, "config.json") or {}).get("model_type"))
-        if settings is None or "auto_map" in settings or not HARMLESS.issuperset(options):
-            return UNKNOWN
-        saved = settings.get("image_processor_type") or settings.get("feature_extractor_type")
-        typed = next((it for it in (*CROPS, *SOUNDS) if it.lower() == kind), ALIKE.get(kind))
-        family = _KIND.sub("", str(saved or typed) if cls.startswith("Auto") else cls)
-        if family not in CROPS and family not in SOUNDS:
-            return UNKNOWN
-        extractor = Extractor(family, settings, name)
-        if "Image" in cls or "Feature" in cls:
-            return extractor
-        if family.lower() not in ("clip", "whisper", "wav2vec2") or family.lower() != kind:
-            return UNKNOWN
-        return Processor(extractor, tokenizer_loading.load(run, "AutoTokenizer", name, options))
+@function(" ".join(f"{cls}.from_pretrained" for cls in CLASSES), "transformers.")
+def _load(called: str, run: Machine, name: Value, /, **options: Value) -> Value:
+    cls, folder = called.partition(".")[0], hub.folder_of(run, name, options)
+    settings = hub.settings_in(run, folder, "preprocessor_config.json")
+    kind = str((hub.settings_in(run, folder, "config.json") or {}).get("model_type"))
+    if settings is None or "auto_map" in settings or not HARMLESS.issuperset(options):
+        return UNKNOWN
+    saved = settings.get("image_processor_type") or settings.get("feature_extractor_type")
+    typed = next((it for it in (*CROPS, *SOUNDS) if it.lower() == kind), ALIKE.get(kind))
+    family = _KIND.sub("", str(saved or typed) if cls.startswith("Auto") else cls)
+    if family not in CROPS and family not in SOUNDS:
+        return UNKNOWN
+    extractor = Extractor(family, settings, name)
+    if "Image" in cls or "Feature" in cls:
+        return extractor
+    if family.lower() not in ("clip", "whisper", "wav2vec2") or family.lower() != kind:
+        return UNKNOWN
+    return Processor(extractor, tokenizer_loading.load(run, "AutoTokenizer", name, options))
 
 
 def _plain(value: Value) -> Any:
@@ -237,17 +230,10 @@ def _plain(value: Value) -> Any:
     return value if isinstance(value, bool) else int(value)
 
 
-def _declare_constructor(family: str) -> None:
-    @function(f"transformers.{family}ImageProcessor transformers.{family}ImageProcessorFast")
-    def build(run: Machine, /, *args: Value, **options: Value) -> Value:
-        is_side = family == "Siglip" and isinstance(options.get("size"), int)  # not of a square
-        if args or is_side or not SETTINGS.issuperset(options):
-            raise NotKnown
-        return Extractor(family, {name: _plain(it) for name, it in options.items()}, None)
-
-
-for _family in ("Auto", *CROPS, *SOUNDS):
-    for _kind in ("ImageProcessor", "ImageProcessorFast", "FeatureExtractor", "Processor"):
-        _declare(_family + _kind)
-for _family in CROPS:
-    _declare_constructor(_family)
+@function(" ".join(f"{it}ImageProcessor {it}ImageProcessorFast" for it in CROPS), "transformers.")
+def _build(called: str, run: Machine, /, *args: Value, **options: Value) -> Value:
+    family = _KIND.sub("", called)
+    is_side = family == "Siglip" and isinstance(options.get("size"), int)  # not of a square
+    if args or is_side or not SETTINGS.issuperset(options):
+        raise NotKnown
+    return Extractor(family, {name: _plain(it) for name, it in options.items()}, None)

@@ -18,6 +18,7 @@ from tensorwise.ops.sizes import some_size
 FAMILIES = """Auto PreTrained Albert Bart Bert Bloom Camembert CLIP CodeGen CodeLlama Deberta
     DebertaV2 DistilBert Electra Gemma GPT2 GPTNeoX LED Llama Longformer M2M100 Marian MBart MBart50
     MobileBert MPNet MT5 OpenAIGPT Pegasus Qwen2 Roberta T5 Whisper XLM XLMRoberta XLNet"""
+CLASSES = [f"{family}Tokenizer{speed}" for family in FAMILIES.split() for speed in ("", "Fast")]
 
 
 def load(run: Machine, cls: str, name: Value, options: Kwargs) -> Tokenizer:
@@ -30,20 +31,15 @@ def load(run: Machine, cls: str, name: Value, options: Kwargs) -> Tokenizer:
     return result
 
 
-def _declare(cls: str) -> None:
-    @function(f"transformers.{cls}.from_pretrained")
-    def from_pretrained(run: Machine, /, *args: Value, **options: Value) -> Value:
-        name = args[0] if args else options.get("pretrained_model_name_or_path")
-        return load(run, cls, name, options)
-
-    @function(f"transformers.{cls}")
-    def construct(run: Machine, /, *args: Value, **options: Value) -> Value:
-        return load(run, cls, None if len(args) < 3 else UNKNOWN, options)
+@function(" ".join(f"{cls}.from_pretrained" for cls in CLASSES), "transformers.")
+def _from_pretrained(called: str, run: Machine, /, *args: Value, **options: Value) -> Value:
+    name = args[0] if args else options.get("pretrained_model_name_or_path")
+    return load(run, called.partition(".")[0], name, options)
 
 
-for _family in FAMILIES.split():
-    _declare(f"{_family}Tokenizer")
-    _declare(f"{_family}TokenizerFast")
+@function(" ".join(CLASSES), "transformers.")
+def _construct(called: str, run: Machine, /, *args: Value, **options: Value) -> Value:
+    return load(run, called, None if len(args) < 3 else UNKNOWN, options)
 
 
 def _add(run: Machine, self: Tokenizer, tokens: Value, in_texts: bool) -> Value:

@@ -7,6 +7,7 @@ from tensorwise.engine.language.calls import bind_arguments
 from tensorwise.engine.language.mappings import DictLike
 from tensorwise.engine.registry import NAMES, function, harmless, library_class, method
 from tensorwise.libraries.installed.entry_points import do_nothing, give_back
+from tensorwise.libraries.torch.modules import MODULE
 from tensorwise.model.machine import Machine
 from tensorwise.model.values.containers import Dict
 from tensorwise.model.values.objects import Builtin, Descriptor, Function, Instance
@@ -45,13 +46,7 @@ for _owner in (CONFIGURED, MODEL):
     NAMES[f"{_owner}.__getattr__"] = Builtin("__getattr__", _setting)
 NAMES[f"{MODEL}.from_pretrained"] = Descriptor("staticmethod", Builtin("from_pretrained", harmless))
 for _name in ("to", "cuda", "half", "float"):  # they only warn of quantized weights
-    NAMES[f"{MODEL}.{_name}"] = Builtin(
-        _name, lambda run, *args, name=_name, **kwargs: _as_module(run, name, args, kwargs)
-    )
-
-
-def _as_module(run: Machine, name: str, args: tuple[Value, ...], kwargs: dict[str, Value]) -> Value:
-    return run.invoke(run.attribute(NAMES["torch.nn.Module"], name), args, kwargs)
+    NAMES[f"{MODEL}.{_name}"] = MODULE.vars[_name]
 
 
 @method(library_class("diffusers.utils.outputs.BaseOutput"), "__getitem__")

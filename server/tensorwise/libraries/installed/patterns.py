@@ -37,10 +37,8 @@ def _computed(run: Machine, owner: object, name: str, args: tuple[Value, ...]) -
     return List(result) if isinstance(result, list) else result
 
 
-for _name in ("split", "match", "fullmatch", "search", "sub", "findall"):
-    function(f"re.{_name}")(lambda run, *args, name=_name: _computed(run, re, name, args))
+function("split match fullmatch search sub findall", "re.")(
+    lambda called, run, *args: _computed(run, re, called, args)
+)
 function("keyword.iskeyword")(lambda run, s: _computed(run, keyword, "iskeyword", (s,)))
-for _name in ("group", "groups"):
-    method(Match, _name)(
-        lambda run, self, *args, name=_name: _computed(run, self.found, name, args)
-    )
+method(Match, "group groups")(lambda called, run, it, *args: _computed(run, it.found, called, args))

@@ -12,10 +12,9 @@ for _name in ("QuantStub", "DeQuantStub"):
 _FUNCTIONAL = library_class(
     "torch.ao.nn.quantized.FloatFunctional torch.nn.quantized.FloatFunctional", MODULE
 )
-for _name in ("add", "mul", "cat", "matmul"):
-    method(_FUNCTIONAL, _name)(
-        lambda run, self, *args, op=f"torch.{_name}", **kwargs: run.invoke(lookup(op), args, kwargs)
-    )
+method(_FUNCTIONAL, "add mul cat matmul")(
+    lambda called, run, self, *args, **kwargs: run.invoke(lookup(f"torch.{called}"), args, kwargs)
+)
 method(_FUNCTIONAL, "add_relu")(
     lambda run, self, x, y: run.call(lookup("torch.relu"), run.operate("add", x, y))
 )

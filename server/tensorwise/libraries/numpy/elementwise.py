@@ -101,32 +101,30 @@ def _note_unlike(run: Machine, left: Value, right: Value) -> None:
 
 
 def _ufuncs(names: str, arity: int, rule: Rule) -> None:
-    def declare(name: str) -> None:
-        @routine(name)
-        def ufunc(run: Machine, *operands: Value, dtype: Value = None, **others: Value) -> Value:
-            if len(operands) != arity or others:
-                for target in (*operands[arity:], others.get("out")):
-                    as_array(target).surrender(run)
-                raise NotKnown
-            if name.startswith(TESTS):
-                cells.note_test(run, *operands)
-            if name in ("equal", "not_equal"):
-                _note_unlike(run, *operands)
-            if name == "power" and as_array(operands[0]).dtype is BOOL:
-                return combine(lambda _: None, *operands)  # `** 2` takes a short cut to int8
-            result = combine(rule if dtype is None else lambda _: dtype_named(dtype), *operands)
-            if isinstance(result, Array) and result.dtype is FLOAT64:
-                result.number = _folded(name, operands)
-            elif isinstance(result, Array) and result.shape == () and name in ("add", "subtract"):
-                left, right = (v.number if isinstance(v, Array) else v for v in operands)
-                if isinstance(left, int) and isinstance(right, int):
-                    result.number = left + right if name == "add" else left - right
-            if name in ARITHMETIC and isinstance(result, Array) and dtype is None:
-                _carry_contents(run, ARITHMETIC[name], operands, result)
-            return result
-
-    for name in names.split():
-        declare(name)
+    @routine(names)
+    def ufunc(
+        called: str, run: Machine, *operands: Value, dtype: Value = None, **kw: Value
+    ) -> Value:
+        if len(operands) != arity or kw:
+            for target in (*operands[arity:], kw.get("out")):
+                as_array(target).surrender(run)
+            raise NotKnown
+        if called.startswith(TESTS):
+            cells.note_test(run, *operands)
+        if called in ("equal", "not_equal"):
+            _note_unlike(run, *operands)
+        if called == "power" and as_array(operands[0]).dtype is BOOL:
+            return combine(lambda _: None, *operands)  # `** 2` takes a short cut to int8
+        result = combine(rule if dtype is None else lambda _: dtype_named(dtype), *operands)
+        if isinstance(result, Array) and result.dtype is FLOAT64:
+            result.number = _folded(called, operands)
+        elif isinstance(result, Array) and result.shape == () and called in ("add", "subtract"):
+            left, right = (v.number if isinstance(v, Array) else v for v in operands)
+            if isinstance(left, int) and isinstance(right, int):
+                result.number = FOLDED[called](left, right)
+        if called in ARITHMETIC and isinstance(result, Array) and dtype is None:
+            _carry_contents(run, ARITHMETIC[called], operands, result)
+        return result
 
 
 def _same(dtype: DType | None) -> DType | None:

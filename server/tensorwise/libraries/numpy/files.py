@@ -210,33 +210,28 @@ def _save_text(run: Machine, fname: Value, *args: Value, **options: Value) -> No
 method(Array, "tofile")(lambda run, self, fid, *args, **options: _save_text(run, fid))
 
 
-def _text_reader(name: str, skip: str) -> None:
-    @routine(name)
-    def read(
-        run: Machine, fname: Value, dtype: Value = "float", *args: Value, **kw: Value
-    ) -> Value:
-        wanted = None if kw.get("names") else dtype_named(dtype)
-        try:
-            if wanted is not None and not args:
-                return _from_text(run, fname, wanted, name == "genfromtxt", kw.pop(skip, 0), kw)
-        except NotKnown as error:
-            return Array(None, wanted).lost(getattr(error, "loss", None))
-        return Array(None, wanted)
-
-
-def _from_text(
-    run: Machine, path: Value, dtype: DType, is_lenient: bool, skipped: Value, options: Kwargs
+@routine("loadtxt genfromtxt")
+def _read_text(
+    called: str, run: Machine, fname: Value, dtype: Value = "float", *args: Value, **kw: Value
 ) -> Value:
+    wanted = None if kw.get("names") else dtype_named(dtype)
+    try:
+        if wanted is not None and not args:
+            return _from_text(run, fname, wanted, called == "genfromtxt", kw)
+    except NotKnown as error:
+        return Array(None, wanted).lost(getattr(error, "loss", None))
+    return Array(None, wanted)
+
+
+def _from_text(run: Machine, path: Value, dtype: DType, is_lenient: bool, options: Kwargs) -> Value:
     """`is_lenient`: what is not a number becomes NaN."""
+    skipped = options.pop("skip_header" if is_lenient else "skiprows", 0)
     separator, used = options.pop("delimiter", None), options.pop("usecols", None)
     comment, least_rank = options.pop("comments", "#"), options.pop("ndmin", 0)
     encoding = options.pop("encoding", None) or "utf-8"
-    if (
-        options
-        or not isinstance(skipped, int)
-        or skipped < 0
-        or getattr(path, "lines_read", 0) != 0
-    ):
+    if options or getattr(path, "lines_read", 0) != 0:
+        raise NotKnown
+    if not isinstance(skipped, int) or skipped < 0:
         raise NotKnown
     if not (separator is None or (isinstance(separator, str) and len(separator) == 1)):
         raise NotKnown
@@ -266,10 +261,6 @@ def _from_text(
 def _number(text: str) -> float | None:
     number = tables.number_in(text)
     return number if number is not None and math.isfinite(number) else None
-
-
-_text_reader("loadtxt", "skiprows")
-_text_reader("genfromtxt", "skip_header")
 
 
 def _items_in(run: Machine, path: Value, dtype: DType | None, options: Kwargs) -> Dim:

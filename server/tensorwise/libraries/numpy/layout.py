@@ -173,20 +173,16 @@ def _joined(run: Machine, op_name: str, arrays: Value, dtype: Value, *args: Valu
     return result.holding(contents if fits and parts[0].dims[0] == result.shape[0] else None)
 
 
-def _joining(names: str, op_name: str) -> None:
-    routine(names)(
-        lambda run, arrays, axis=0, *, dtype=None: _joined(run, op_name, arrays, dtype, axis)
-    )
+@routine("concatenate concat stack")
+def _join(
+    called: str, run: Machine, arrays: Value, axis: Value = 0, *, dtype: Value = None
+) -> Value:
+    return _joined(run, "stack" if called == "stack" else "cat", arrays, dtype, axis)
 
 
-def _stacking(name: str) -> None:
-    routine(name)(lambda run, tup, *, dtype=None: _joined(run, name, tup, dtype))
-
-
-_joining("concatenate concat", "cat")
-_joining("stack", "stack")
-for _name in ("vstack", "hstack", "dstack", "column_stack"):
-    _stacking(_name)
+@routine("vstack hstack dstack column_stack")
+def _stack(called: str, run: Machine, tup: Value, *, dtype: Value = None) -> Value:
+    return _joined(run, called, tup, dtype)
 
 
 @routine("append")

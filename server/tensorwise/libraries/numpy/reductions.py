@@ -30,7 +30,7 @@ from tensorwise.ops.signature import is_vague
 from tensorwise.ops.sizes import some_size
 
 LABEL_TYPES = (INT8, INT16, INT32, INT64)
-METHODS = "sum prod mean std var max min argmax argmin any all cumsum cumprod argsort".split()
+METHODS = "sum prod mean std var max min argmax argmin any all".split()
 
 
 def reduced(array: Array, axis: Value, keepdims: Value) -> Shape | None:
@@ -54,12 +54,10 @@ def extreme(name: str, contents: Contents | None) -> int | None:
 
 
 def _reductions(names: str, rule: Rule) -> None:
-    for name in names.split():
-        _reduction(name, rule)
-
-
-def _reduction(name: str, rule: Rule) -> None:
+    @routine(names)
+    @method(Array, " ".join(name for name in names.split() if name in METHODS))
     def reduction(
+        called: str,
         run: Machine,
         a: Value,
         axis: Value = None,
@@ -71,14 +69,10 @@ def _reduction(name: str, rule: Rule) -> None:
     ) -> Value:
         result = _reduce(a, rule, axis, dtype, keepdims)
         if isinstance(a, Array) and a.contents and a.shape and isinstance(result, Array):
-            result.contents = a.contents.measured(name, len(a.shape), axis)
+            result.contents = a.contents.measured(called, len(a.shape), axis)
             if result.shape == () and result.dtype in LABEL_TYPES:
-                result.number = extreme(name, a.contents)
+                result.number = extreme(called, a.contents)
         return result
-
-    routine(name)(reduction)
-    if name in METHODS:
-        method(Array, name)(reduction)
 
 
 _reductions("sum nansum prod", dtypes.summed)
@@ -153,9 +147,8 @@ def _diff(run: Machine, a: Value, n: Value = 1, axis: Value = -1) -> Value:
 
 @routine("bincount")
 def _bincount(run: Machine, x: Value, weights: Value = None, minlength: Value = 0) -> Value:
-    return Array(
-        (some_size(),), INT64 if weights is None else None if is_vague(weights) else FLOAT64
-    )
+    dtype = INT64 if weights is None else None if is_vague(weights) else FLOAT64
+    return Array((some_size(),), dtype)
 
 
 def count_distinct(run: Machine, contents: Contents | None, blanks: bool = True) -> Dim:

@@ -210,14 +210,12 @@ def as_dict(run: Machine, self: Instance) -> Dict:
     return result
 
 
-def _delegate(name: str, is_view: bool) -> None:
-    @method(MAPPING, name)
-    def call(run: Machine, self: Instance, /, *args: Value) -> Value:
-        return run.call_method(as_dict(run, self) if is_view else entries(self), name, *args)
+@method(MAPPING, "items values keys clear popitem")
+def _delegate(called: str, run: Machine, self: Instance, /, *args: Value) -> Value:
+    held = as_dict(run, self) if called in ("items", "values") else entries(self)
+    return run.call_method(held, called, *args)
 
 
-for _name in ("items", "values", "keys", "clear", "popitem"):
-    _delegate(_name, is_view=_name in ("items", "values"))
 method(MAPPING, "__iter__")(lambda run, self: run.call_method(entries(self), "keys"))
 method(MAPPING, "__len__")(lambda run, self: run.length(entries(self)))
 method(MAPPING, "__delitem__")(lambda run, self, key: subscripts.delete(run, entries(self), key))

@@ -214,19 +214,13 @@ def _sorted(run: Machine, iterable: Value, key: Value = None, reverse: Value = F
     return List(in_order(run.iterate(iterable), key, reverse))
 
 
-def _quantifier(decisive: bool) -> None:
-    def body(run: Machine, iterable: Value) -> Value:
-        items = run.iterate(iterable)
-        if isinstance(items, Many):
-            return not decisive if run.truth(items.element) is (not decisive) else SOME_BOOL
-        outcomes = {run.truth(item) for item in items}
-        return decisive if decisive in outcomes else SOME_BOOL if None in outcomes else not decisive
-
-    function("builtins.any" if decisive else "builtins.all")(body)
-
-
-_quantifier(True)
-_quantifier(False)
+@function("any all", "builtins.")
+def _quantify(called: str, run: Machine, iterable: Value) -> Value:
+    items, decisive = run.iterate(iterable), called == "any"
+    if isinstance(items, Many):
+        return not decisive if run.truth(items.element) is (not decisive) else SOME_BOOL
+    outcomes = {run.truth(item) for item in items}
+    return decisive if decisive in outcomes else SOME_BOOL if None in outcomes else not decisive
 
 
 @function("itertools.chain")

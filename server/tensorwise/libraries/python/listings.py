@@ -145,19 +145,14 @@ method(PathValue, "rglob")(
 )
 
 
-def _kind_test(names: str, member: str, is_file: bool) -> None:
-    @function(names)
-    @method(PathValue, member)
-    def test(run: Machine, path: Value) -> Value:
-        """Known only of an entry: what is there now may be gone when the program runs."""
-        text = drawing.settled(files.spelling(path), run.draws.picked)
-        if run.draws.picked is None or not isinstance(text, str):
-            return SOME_BOOL
-        try:
-            return run.workspace.inputs.is_file(files.locate(run, text)) is is_file
-        except files.NoFile:
-            return SOME_BOOL
-
-
-_kind_test("os.path.isfile", "is_file", True)
-_kind_test("os.path.isdir", "is_dir", False)
+@function("isfile isdir", "os.path.")
+@method(PathValue, "is_file is_dir")
+def _test_kind(called: str, run: Machine, path: Value) -> Value:
+    """Known only of an entry: what is there now may be gone when the program runs."""
+    text = drawing.settled(files.spelling(path), run.draws.picked)
+    if run.draws.picked is None or not isinstance(text, str):
+        return SOME_BOOL
+    try:
+        return run.workspace.inputs.is_file(files.locate(run, text)) is called.endswith("file")
+    except files.NoFile:
+        return SOME_BOOL

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import math
 from collections.abc import Callable
+from functools import partial, reduce
 from typing import Any
 
 from tensorwise.engine.detectors import cells
@@ -100,20 +101,17 @@ function("builtins.ord")(lambda run, c: fold(run, ord, (c,), symbol(minimum=0)))
 function("builtins.hash builtins.id os.getpid time.time_ns")(lambda run, *args: symbol())
 
 
-def _extreme(largest: bool) -> Callable[..., Value]:
-    def body(run: Machine, *args: Value, key: Value = None, default: Value = MISSING) -> Value:
-        items = run.iterate(args[0]) if len(args) == 1 else args
-        if isinstance(items, Many) or key is not None or not items:
-            element = element_of(items)
-            # The largest of many sizes is not the size of each.
-            return join(symbol() if isinstance(element, Poly) else element, default)
-        best = items[0]
-        for item in items[1:]:
-            best = _better(best, item, largest)
-        run.relied |= assumptions_of(items)
-        return best
-
-    return body
+@function("max min", "builtins.")
+def _extreme(
+    called: str, run: Machine, *args: Value, key: Value = None, default: Value = MISSING
+) -> Value:
+    items = run.iterate(args[0]) if len(args) == 1 else args
+    if isinstance(items, Many) or key is not None or not items:
+        element = element_of(items)
+        # The largest of many sizes is not the size of each.
+        return join(symbol() if isinstance(element, Poly) else element, default)
+    run.relied |= assumptions_of(items)
+    return reduce(partial(_better, largest=called == "max"), items)
 
 
 def _better(left: Value, right: Value, largest: bool) -> Value:
@@ -127,10 +125,6 @@ def _better(left: Value, right: Value, largest: bool) -> Value:
     if smaller is None:
         return join(left, right)
     return right if smaller is largest else left
-
-
-function("builtins.max")(_extreme(largest=True))
-function("builtins.min")(_extreme(largest=False))
 
 
 def reduce_items(run: Machine, items: Items, start: Value, combine: Callable[..., Value]) -> Value:
@@ -155,7 +149,7 @@ def _sum(run: Machine, iterable: Value, start: Value = 0) -> Value:
         if kind_of(items.element) in (int, bool):
             return run.operate("add", start, symbol())
         items = Many(items.element, items.length)
-    return reduce_items(run, items, start, lambda total, item: run.operate("add", total, item))
+    return reduce_items(run, items, start, partial(run.operate, "add"))
 
 
 @function("math.prod")
@@ -167,11 +161,9 @@ def _prod(run: Machine, iterable: Value, start: Value = 1) -> Value:
 
 
 def _math(names: str, otherwise: Callable[[], Value]) -> None:
-    for name in names.split():
-        compute = getattr(math, name)
-        function(f"math.{name}")(
-            lambda run, *args, compute=compute: fold(run, compute, args, otherwise())
-        )
+    @function(names, "math.")
+    def compute(called: str, run: Machine, *args: Value) -> Value:
+        return fold(run, getattr(math, called), args, otherwise())
 
 
 _math("sqrt log log2 log10 log1p exp pow sin cos tan tanh atan atan2 erf fabs", lambda: SOME_FLOAT)
@@ -185,17 +177,14 @@ function(
 function("random.getrandbits")(lambda run, *args: symbol())
 
 
-def _random_integer(is_inclusive: bool, *bounds: Value) -> Value:
+@function("randint randrange", "random.")
+def _random_integer(called: str, run: Machine, *bounds: Value) -> Value:
     if len(bounds) != 1 and (len(bounds) != 2 or bounds[0] != 0):
         return symbol()
     drawn = offset()
     if isinstance(bounds[-1], int):
-        drawn.symbols[0].maximum = bounds[-1] - (not is_inclusive)
+        drawn.symbols[0].maximum = bounds[-1] - (called == "randrange")
     return drawn
-
-
-function("random.randint")(lambda run, *bounds: _random_integer(True, *bounds))
-function("random.randrange")(lambda run, *bounds: _random_integer(False, *bounds))
 
 
 function("random.choice")(lambda run, seq: subscripts.get(run, seq, symbol(minimum=0)))

@@ -60,23 +60,20 @@ def _absolute(run: Machine, path: Value, strict: Value = False) -> Value:
     return computed(run, lambda text: files.absolute(run, text), path)
 
 
-def _text_function(name: str, compute: Callable[..., object]) -> None:
-    function(name)(lambda run, *parts: computed(run, compute, *parts))
+@function("join basename dirname normpath", "os.path.")
+def _combine(called: str, run: Machine, *parts: Value) -> Value:
+    return computed(run, getattr(os.path, called), *parts)
 
 
-def _splitting(name: str, split: Callable[[str], tuple[str, str]]) -> None:
-    @function(name)
-    def halves(run: Machine, path: Value) -> Value:
-        head = computed(run, lambda text: split(text)[0], path)
-        return head, computed(run, lambda text: split(text)[1], path)
+@function("split splitext", "os.path.")
+def _halves(called: str, run: Machine, path: Value) -> Value:
+    split = getattr(os.path, called)
+    head = computed(run, lambda text: split(text)[0], path)
+    return head, computed(run, lambda text: split(text)[1], path)
 
 
-for _name in ("join", "basename", "dirname", "normpath"):
-    _text_function(f"os.path.{_name}", getattr(os.path, _name))
-_text_function("os.path.expanduser", outside.expanduser)
-_text_function("os.fspath", str)
-_splitting("os.path.split", os.path.split)
-_splitting("os.path.splitext", os.path.splitext)
+function("os.path.expanduser")(lambda run, path: computed(run, outside.expanduser, path))
+function("os.fspath")(lambda run, path: computed(run, str, path))
 function("os.path.abspath os.path.realpath")(_absolute)
 function("os.getcwd")(lambda run: _absolute(run, os.curdir))
 constant("os.sep os.path.sep", os.sep)
@@ -110,11 +107,14 @@ method(PathValue, "as_posix")(
     lambda run, self: computed(run, lambda t: PurePath(t).as_posix(), self)
 )
 method(PathValue, "mkdir")(lambda run, self, *args, **options: None)
-getter(PathValue, "parent")(lambda run, self: PathValue(_part(run, self, "parent")))
 
 
-def _part(run: Machine, path: PathValue, name: str) -> Value:
-    return computed(run, lambda text: getattr(PurePath(text), name), path)
+@getter(PathValue, "name stem suffix")
+def _part(called: str, run: Machine, self: PathValue) -> Value:
+    return computed(run, lambda text: getattr(PurePath(text), called), self)
+
+
+getter(PathValue, "parent")(lambda run, self: PathValue(_part("parent", run, self)))
 
 
 @getter(PathValue, "parents")
@@ -124,14 +124,7 @@ def _parents(run: Machine, self: PathValue) -> Value:
     return tuple(PathValue(str(parent)) for parent in PurePath(self.path).parents)
 
 
-def _declare_part(name: str) -> None:
-    getter(PathValue, name)(lambda run, self: _part(run, self, name))
-
-    @method(PathValue, f"with_{name}")
-    def replaced(run: Machine, self: PathValue, part: Value) -> Value:
-        change = getattr(PurePath, f"with_{name}")
-        return PathValue(computed(run, lambda text, new: change(PurePath(text), new), self, part))
-
-
-for _name in ("name", "stem", "suffix"):
-    _declare_part(_name)
+@method(PathValue, "with_name with_stem with_suffix")
+def _replaced(called: str, run: Machine, self: PathValue, part: Value) -> Value:
+    change = getattr(PurePath, called)
+    return PathValue(computed(run, lambda text, new: change(PurePath(text), new), self, part))

@@ -35,13 +35,8 @@ _declare("sub", "difference", "difference_update", "remove discard")
 _declare("and", "intersection", "intersection_update", "")
 
 
-def _declare_test(name: str) -> None:
-    @method(Set, name)
-    def test(run: Machine, self: Set, other: Value) -> Value:
-        mine, theirs = self.members, _as_set(run, other).members
-        is_known = isinstance(mine, frozenset) and isinstance(theirs, frozenset)
-        return getattr(mine, name)(theirs) if is_known else SOME_BOOL
-
-
-for _name in ("issubset", "issuperset", "isdisjoint"):
-    _declare_test(_name)
+@method(Set, "issubset issuperset isdisjoint")
+def _test(called: str, run: Machine, self: Set, other: Value) -> Value:
+    mine, theirs = self.members, _as_set(run, other).members
+    is_known = isinstance(mine, frozenset) and isinstance(theirs, frozenset)
+    return getattr(mine, called)(theirs) if is_known else SOME_BOOL

@@ -20,25 +20,20 @@ from tensorwise.model.values.unknown import MISSING, SOME_BOOL, SOME_STR, UNKNOW
 
 
 def _string_methods(names: str, otherwise: Callable[[], Value]) -> None:
-    def register(name: str) -> None:
-        def body(run: Machine, self: Value, *args: Value, **kwargs: Value) -> Value:
-            drawn = MISSING if kwargs else drawing.each(run, getattr(str, name), self, *args)
-            if drawn is not MISSING:
-                return drawn
-            if not isinstance(self, str) or kwargs or not is_constant(args) or len(self) > MAX_TEXT:
-                return otherwise()
-            if name == "replace" and len(self) * len(str(args[1:2])) > MAX_TEXT * 10:
-                return otherwise()
-            try:
-                result: Value = getattr(self, name)(*args)
-            except (TypeError, ValueError):
-                return otherwise()
-            return List(tuple(result)) if isinstance(result, list) else result
-
-        method(str, name)(body)
-
-    for name in names.split():
-        register(name)
+    @method(str, names)
+    def compute(called: str, run: Machine, self: Value, *args: Value, **kwargs: Value) -> Value:
+        drawn = MISSING if kwargs else drawing.each(run, getattr(str, called), self, *args)
+        if drawn is not MISSING:
+            return drawn
+        if not isinstance(self, str) or kwargs or not is_constant(args) or len(self) > MAX_TEXT:
+            return otherwise()
+        if called == "replace" and len(self) * len(str(args[1:2])) > MAX_TEXT * 10:
+            return otherwise()
+        try:
+            result: Value = getattr(self, called)(*args)
+        except (TypeError, ValueError):
+            return otherwise()
+        return List(tuple(result)) if isinstance(result, list) else result
 
 
 _string_methods(
@@ -94,10 +89,9 @@ def _format(run: Machine, self: Value, /, *args: Value, **kwargs: Value) -> Valu
 @function("builtins.str")
 def _str(run: Machine, object: Value = "", *args: Value, **kwargs: Value) -> Value:
     object = files.spelling(object)
-    known = isinstance(object, (int, float, str)) or type(object) is Device
-    return (
-        object if isinstance(object, (str, Drawn, Pattern)) else str(object) if known else SOME_STR
-    )
+    if isinstance(object, (str, Drawn, Pattern)):
+        return object
+    return str(object) if isinstance(object, (int, float)) or type(object) is Device else SOME_STR
 
 
 function("builtins.repr builtins.format builtins.input builtins.chr builtins.hex")(

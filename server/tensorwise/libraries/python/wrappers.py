@@ -63,12 +63,9 @@ def _reduce(run: Machine, func: Value, iterable: Value, initial: Value = MISSING
     return reduce_items(run, items, initial, lambda total, item: run.call(func, total, item))
 
 
-def _operator(name: str) -> None:
-    function(f"operator.{name}")(lambda run, left, right: run.operate(name, left, right))
-
-
-for _name in ("add", "sub", "mul", "truediv", "floordiv", "matmul"):
-    _operator(_name)
+@function("add sub mul truediv floordiv matmul", "operator.")
+def _operate(called: str, run: Machine, left: Value, right: Value) -> Value:
+    return run.operate(called, left, right)
 
 
 class GeneratorManager(Decorating):

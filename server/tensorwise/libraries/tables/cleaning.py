@@ -241,11 +241,9 @@ def _fillna(run: Machine, self: KnownTable, value: Value = None, **options: Valu
 
 
 @exact("ffill bfill interpolate")
-def _fill_along(
-    run: Machine, self: KnownTable, /, *args: Value, name: str, **options: Value
-) -> Value:
+def _fill_along(called: str, run: Machine, self: KnownTable, /, *args: Value, **kw: Value) -> Value:
     """Blanks at the start have nothing before them, and so `ffill` leaves them."""
-    is_plain = name == "ffill" and not options and self.known.rows.order is Order.FILE
+    is_plain = called == "ffill" and not kw and self.known.rows.order is Order.FILE
 
     def filled(column: Column) -> Column:
         if column.values is None or (column.blanks and not is_plain):
@@ -256,11 +254,11 @@ def _fill_along(
 
 
 @exact("shift diff pct_change")
-def _shifted(run: Machine, self: KnownTable, periods: Value = 1, *, name: str) -> Value:
+def _shifted(called: str, run: Machine, self: KnownTable, periods: Value = 1) -> Value:
     if not isinstance(periods, int) or not periods:
         raise NotKnown
     is_listed = self.known.rows.order is Order.FILE and (periods > 0 or self.known.rows.complete)
-    why = run.site, f"has no value where `{name}` reaches beyond the rows"
+    why = run.site, f"has no value where `{called}` reaches beyond the rows"
 
     def shifted(column: Column) -> Column:
         dtype = FLOAT64 if column.dtype in (INT64, FLOAT64) else None
@@ -283,16 +281,16 @@ class Rolling(Modelled):
 def _rolling(run: Machine, self: KnownTable, window: Value) -> Value:
     if not isinstance(window, int) or window < 2:
         raise NotKnown
-    return Rolling(_shifted(run, self, window - 1, name="rolling"))
+    return Rolling(_shifted("rolling", run, self, window - 1))
 
 
 method(Rolling, "mean sum std var min max median")(lambda run, self: self.result.copied())
 
 
 @exact("isna isnull notna notnull")
-def _is_blank(run: Machine, self: KnownTable, *, name: str) -> Value:
+def _is_blank(called: str, run: Machine, self: KnownTable) -> Value:
     def tested(column: Column) -> Column:
-        flags = column.values and tuple((c is None) == (name[0] == "i") for c in column.values)
+        flags = column.values and tuple((c is None) == (called[0] == "i") for c in column.values)
         return Column(column.label, BOOL, column.origin, flags)
 
     return self.each(tested)

@@ -5,7 +5,7 @@ from __future__ import annotations
 from tensorwise.engine.registry import function
 from tensorwise.libraries.numpy.array import Array, as_array
 from tensorwise.model.machine import Machine
-from tensorwise.model.values.dims import Dim, as_dim
+from tensorwise.model.values.dims import as_dim
 from tensorwise.model.values.dtypes import FLOAT64, INT64, DType
 from tensorwise.model.values.joins import kind_of
 from tensorwise.model.values.objects import Kwargs, Modelled
@@ -84,15 +84,10 @@ def _regression(
     return data, target
 
 
-def _bundled(name: str, rows: Dim, columns: int, dtype: DType) -> None:
-    @function(f"sklearn.datasets.{name}")
-    def load(run: Machine, *, return_X_y: Value = False) -> Value:
-        data, target = _samples(rows, columns, dtype, {})
-        if return_X_y is not False:
-            return (data, target) if return_X_y is True else UNKNOWN
-        images = {"images": Array((rows, 8, 8), FLOAT64)} if name == "load_digits" else {}
-        return Bunch({"data": data, "target": target, **images})
-
-
-for _name, _form in BUNDLED.items():
-    _bundled(_name, *_form)
+@function(" ".join(BUNDLED), "sklearn.datasets.")
+def _load(called: str, run: Machine, *, return_X_y: Value = False) -> Value:
+    data, target = _samples(*BUNDLED[called], {})
+    if return_X_y is not False:
+        return (data, target) if return_X_y is True else UNKNOWN
+    images = {"images": data.with_shape((data.dims[0], 8, 8))} if called == "load_digits" else {}
+    return Bunch({"data": data, "target": target, **images})

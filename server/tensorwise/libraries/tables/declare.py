@@ -5,7 +5,7 @@ from __future__ import annotations
 import inspect
 from collections.abc import Callable
 
-from tensorwise.engine.registry import METHODS, Body, function, method
+from tensorwise.engine.registry import METHODS, Body, for_name, function, method
 from tensorwise.libraries.tables.frames import Table
 from tensorwise.libraries.tables.known import KnownTable, Raised
 from tensorwise.model.machine import Machine
@@ -19,40 +19,32 @@ def exact(names: str, changes: bool = False) -> Callable[[Body], Body]:
     """
 
     def register(body: Body) -> Body:
-        signature = inspect.signature(body)
+        @method(KnownTable, names)
+        def model(
+            called: str, run: Machine, self: KnownTable, /, *args: Value, **kw: Value
+        ) -> Value:
+            in_place = kw.pop("inplace", False)
+            result = attempt(for_name(called, body), run, self, *args, **kw)
+            if in_place is True and isinstance(result, KnownTable):
+                self.become(run, result.known)
+                return None
+            if in_place is not False or (result is None and changes) or "**" in kw:
+                self.forget()
+                return FAILED if result is FAILED else UNKNOWN
+            if result is not None:
+                return result
+            vague = METHODS[Table].get(called)
+            return run.invoke(vague, (self, *args), kw) if vague else UNKNOWN
 
-        def declare(name: str) -> None:
-            @method(KnownTable, name)
-            def model(run: Machine, self: KnownTable, /, *args: Value, **options: Value) -> Value:
-                in_place = options.pop("inplace", False)
-                if "name" in signature.parameters:
-                    options["name"] = name
-                result = attempt(body, signature, run, self, *args, **options)
-                options.pop("name", None)
-                if in_place is True and isinstance(result, KnownTable):
-                    self.become(run, result.known)
-                    return None
-                if in_place is not False or (result is None and changes) or "**" in options:
-                    self.forget()
-                    return FAILED if result is FAILED else UNKNOWN
-                if result is not None:
-                    return result
-                vague = METHODS[Table].get(name)
-                return run.invoke(vague, (self, *args), options) if vague else UNKNOWN
-
-        for name in names.split():
-            declare(name)
         return body
 
     return register
 
 
-def attempt(
-    body: Callable[..., Value], signature: inspect.Signature, /, *args: Value, **options: Value
-) -> Value:
+def attempt(body: Callable[..., Value], /, *args: Value, **options: Value) -> Value:
     """None if the call is not one that `body` can follow."""
     try:
-        signature.bind(*args, **options)
+        inspect.signature(body).bind(*args, **options)
     except TypeError:
         return None
     try:
@@ -67,13 +59,11 @@ def exact_function(names: str, otherwise: Callable[..., Value]) -> Callable[[Bod
     """`otherwise` models the calls that the body cannot follow."""
 
     def register(body: Body) -> Body:
-        signature = inspect.signature(body)
-
         @function(names)
         def model(run: Machine, /, *args: Value, **options: Value) -> Value:
-            result = attempt(body, signature, run, *args, **options)
+            result = attempt(body, run, *args, **options)
             if result is None:
-                result = attempt(otherwise, inspect.signature(otherwise), run, *args, **options)
+                result = attempt(otherwise, run, *args, **options)
             return UNKNOWN if result is None else result
 
         return body

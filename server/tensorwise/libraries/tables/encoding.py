@@ -39,11 +39,11 @@ def _known(value: Value) -> KnownTable:
 
 @exact("mean std var min max median")
 def _measure(
+    called: str,
     run: Machine,
     self: KnownTable,
     axis: Value = 0,
     *,
-    name: str,
     numeric_only: Value = False,
     ddof: Value = 1,
 ) -> Value:
@@ -54,14 +54,14 @@ def _measure(
         raise NotKnown
     if not all(isinstance(c.dtype, DType) or c.dtype is Holds.PARSED for c in contents.columns):
         raise NotKnown
-    number = extreme(name, contents)
+    number = extreme(called, contents)
     if self.rank == 1 and number is not None and self.dtype is INT64:
         return number
-    if name not in ("min", "max"):
+    if called not in ("min", "max"):
         contents = contents.each(
             lambda c: c.retyped(averaged(c.dtype) if isinstance(c.dtype, DType) else FLOAT64)
         )
-    measures = contents.measured(name, self.rank or 2, 0 if self.rank == 2 else None)
+    measures = contents.measured(called, self.rank or 2, 0 if self.rank == 2 else None)
     if measures is None or (self.rank == 1 and not isinstance(contents.columns[0].dtype, DType)):
         raise NotKnown
     if self.rank == 2:

@@ -201,15 +201,11 @@ class Sparse(Modelled):
 method(Sparse, "toarray")(lambda run, self: Array((some_size(), some_size()), self.dtype))
 
 
-def _vectorizer(name: str, dtype: DType) -> None:
-    @function(f"sklearn.feature_extraction.text.{name}")
-    def construct(run: Machine, /, **options: Value) -> Value:
-        is_usual = options.keys().isdisjoint(("dtype", UNKNOWN_KEYWORDS))
-        return Transformer(lambda texts: Sparse(dtype)) if is_usual else UNKNOWN
-
-
-_vectorizer("TfidfVectorizer", FLOAT64)
-_vectorizer("CountVectorizer", INT64)
+@function("TfidfVectorizer CountVectorizer", "sklearn.feature_extraction.text.")
+def _vectorizer(called: str, run: Machine, /, **options: Value) -> Value:
+    if not options.keys().isdisjoint(("dtype", UNKNOWN_KEYWORDS)):
+        return UNKNOWN
+    return Transformer(lambda texts: Sparse(INT64 if called == "CountVectorizer" else FLOAT64))
 
 
 @function("sklearn.decomposition.PCA")

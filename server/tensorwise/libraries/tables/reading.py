@@ -137,23 +137,19 @@ def _typed(run: Machine, contents: Contents, dtype: Value) -> Contents:
     )
 
 
-def _reader(name: str, separator: str) -> None:
-    @function(f"pandas.{name}")
-    def read(
-        run: Machine, filepath_or_buffer: Value = None, *args: Value, **options: Value
-    ) -> Value:
-        try:
-            if not args:
-                return KnownTable(read_csv(run, filepath_or_buffer, options, separator))
-        except Raised:
-            return FAILED
-        except NotKnown as error:
-            return frames.unread(options).lost(getattr(error, "loss", None))
-        return frames.unread(options)
-
-
-_reader("read_csv", ",")
-_reader("read_table", "\t")
+@function("read_csv read_table", "pandas.")
+def _read_text(
+    called: str, run: Machine, filepath_or_buffer: Value = None, *args: Value, **options: Value
+) -> Value:
+    separator = "," if called == "read_csv" else "\t"
+    try:
+        if not args:
+            return KnownTable(read_csv(run, filepath_or_buffer, options, separator))
+    except Raised:
+        return FAILED
+    except NotKnown as error:
+        return frames.unread(options).lost(getattr(error, "loss", None))
+    return frames.unread(options)
 
 
 @function("pandas.read_json")

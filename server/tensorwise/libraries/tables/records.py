@@ -111,23 +111,14 @@ def _next_row(run: Machine, self: RowReader) -> Value:
 getter(RowReader, "fieldnames")(lambda run, self: List(self.names) if self.names else UNKNOWN)
 
 
-def _reader(name: str, has_header: bool) -> None:
-    @function(f"csv.{name}")
-    def read(run: Machine, f: Value, *, delimiter: Value = ",") -> Value:
-        if not isinstance(f, OpenFile) or not f.is_text or not isinstance(f.encoding, str):
-            raise NotKnown
-        if (
-            not isinstance(delimiter, str)
-            or len(delimiter) != 1
-            or not isinstance(f.lines_read, int)
-        ):
-            raise NotKnown
-        layout = tables.Layout(str(delimiter), str(f.encoding), skip_lines=int(f.lines_read))
-        run.heap.set(f, "lines_read", UNKNOWN)
-        sheet = files.read(run, f, tables.read_texts, layout, has_header)
-        names = tuple(field.name for field in sheet.fields) if has_header else None
-        return RowReader(load_sheet(run, f, sheet), names)
-
-
-_reader("reader", has_header=False)
-_reader("DictReader", has_header=True)
+@function("reader DictReader", "csv.")
+def _reader(called: str, run: Machine, f: Value, *, delimiter: Value = ",") -> Value:
+    if not isinstance(f, OpenFile) or not f.is_text or not isinstance(f.encoding, str):
+        raise NotKnown
+    if not isinstance(delimiter, str) or len(delimiter) != 1 or not isinstance(f.lines_read, int):
+        raise NotKnown
+    layout = tables.Layout(str(delimiter), str(f.encoding), skip_lines=int(f.lines_read))
+    run.heap.set(f, "lines_read", UNKNOWN)
+    sheet = files.read(run, f, tables.read_texts, layout, has_header := called == "DictReader")
+    names = tuple(field.name for field in sheet.fields) if has_header else None
+    return RowReader(load_sheet(run, f, sheet), names)

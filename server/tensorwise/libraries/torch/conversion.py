@@ -28,7 +28,6 @@ from tensorwise.ops.registry import Devices, Op
 from tensorwise.ops.signature import UNKNOWN_KEYWORDS
 
 KEEP = Some("keep")
-CASTS = "float double half bfloat16 long int short bool cfloat cdouble"
 LEGACY_NAMES = {
     "Float": "float32", "Double": "float64", "Half": "float16", "BFloat16": "bfloat16",
     "Long": "int64", "Int": "int32", "Short": "int16", "Char": "int8", "Byte": "uint8",
@@ -175,11 +174,6 @@ def _cpu(run: Machine, self: Tensor, memory_format: Value = None) -> Value:
     return convert(run, self, Target(CPU))
 
 
-def _cast(name: str, dtype: DType) -> None:
-    method(Tensor, name)(lambda run, self, **options: convert(run, self, Target(dtype=dtype)))
-
-
-for _name in CASTS.split():
-    _cast(_name, DTYPES[_name])
-_cast("byte", DTYPES["uint8"])
-_cast("char", DTYPES["int8"])
+@method(Tensor, "float double half bfloat16 long int short bool cfloat cdouble byte char")
+def _cast(called: str, run: Machine, self: Tensor, **options: Value) -> Value:
+    return convert(run, self, Target(dtype=DTYPES[LEGACY_NAMES.get(called.title(), called)]))

@@ -26,8 +26,7 @@ function("torch.backends.mps.is_available torch.backends.mps.is_built torch.mps.
     lambda run: run.is_available("mps")
 )
 function("torch.mps.device_count")(lambda run: int(run.is_available("mps")))
-function("torch.xpu.is_available")(lambda run: False)
-function("torch.jit.is_scripting torch.jit.is_tracing torch.onnx.is_in_onnx_export")(
+function("xpu.is_available jit.is_scripting jit.is_tracing onnx.is_in_onnx_export", "torch.")(
     lambda run: False
 )
 function("torch.cuda.is_bf16_supported")(lambda run, *args, **kwargs: SOME_BOOL)

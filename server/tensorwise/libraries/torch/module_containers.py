@@ -121,10 +121,10 @@ def _extend(run: Machine, self: Instance, modules: Value) -> Value:
 
 @method(_LIST, "__add__")
 def _add(run: Machine, self: Instance, other: Value) -> Value:
-    return _like(run, self, sequences.concatenate(members(run, self), run.iterate(other)))
+    return _like(self, sequences.concatenate(members(run, self), run.iterate(other)))
 
 
-def _like(run: Machine, container: Instance, items: Items) -> Instance:
+def _like(container: Instance, items: Items) -> Instance:
     cls = next(c for c in container.cls.mro if c in (SEQUENTIAL, MODULE_LIST, PARAMETER_LIST))
     result = Instance(cls, container.site)
     result.vars.update({"training": container.vars.get("training", True), UNNAMED: List(items)})
@@ -135,7 +135,7 @@ def _like(run: Machine, container: Instance, items: Items) -> Instance:
 def _get(run: Machine, self: Instance, index: Value) -> Value:
     items = members(run, self)
     if isinstance(index, slice):
-        part = _like(run, self, subscripts.sliced(items, index))
+        part = _like(self, subscripts.sliced(items, index))
         named = subscripts.sliced(run.iterate(_named_children(run, self)), index)
         if part.cls is SEQUENTIAL and isinstance(named, tuple):  # they keep the names that they had
             part.vars.update(cast("tuple[tuple[str, Value], ...]", named))
@@ -236,14 +236,10 @@ def _entry(run: Machine, self: Instance, key: Value) -> Value:
     return run.item(_entries(run, self), key) if named is MISSING else named
 
 
-def _delegate(name: str, target: str) -> None:
-    method(_DICT, name)(
-        lambda run, self, *args: run.call_method(_entries(run, self), target, *args)
-    )
+@method(_DICT, "keys values items pop get __contains__ __iter__ __delitem__")
+def _delegate(called: str, run: Machine, self: Instance, *args: Value) -> Value:
+    name = {"__iter__": "keys", "__delitem__": "pop"}.get(called, called)
+    return run.call_method(_entries(run, self), name, *args)
 
 
-for _name in ("keys", "values", "items", "pop", "get", "__contains__"):
-    _delegate(_name, _name)
-_delegate("__iter__", "keys")
-_delegate("__delitem__", "pop")
 method(_DICT, "__len__")(lambda run, self: run.length(_entries(run, self)))

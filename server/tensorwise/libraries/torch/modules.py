@@ -38,7 +38,7 @@ from tensorwise.model.module_tree import (
 )
 from tensorwise.model.values.containers import Dict, Items, List, Many
 from tensorwise.model.values.devices import CPU
-from tensorwise.model.values.dtypes import BFLOAT16, FLOAT16, FLOAT32, FLOAT64, DType
+from tensorwise.model.values.dtypes import DTYPES
 from tensorwise.model.values.heap import tick
 from tensorwise.model.values.joins import element_of, join_all
 from tensorwise.model.values.objects import (
@@ -119,28 +119,24 @@ def _vague_like(members: tuple[Value, ...]) -> Value:
     return (SOME_STR, UNKNOWN) if members and isinstance(members[0], tuple) else UNKNOWN
 
 
-def _listing(names: str, find: Callable[[Instance], Sequence[tuple[Value, Value]]]) -> None:
-    def listed(named: bool) -> Callable[..., Value]:
-        def body(run: Machine, self: Value, *args: Value, **kwargs: Value) -> Value:
-            if not isinstance(self, Instance):
-                return UNKNOWN
-            pairs = find(self)
-            items = tuple(pairs) if named else tuple(member for _, member in pairs)
-            exact = is_exact(self) if names == "children" else is_listable(self)
-            members = Members(items, exact and not args and not kwargs, self)
-            members.is_unordered = names == "modules" and not args and not kwargs
-            return members
-
-        return body
-
-    method(MODULE, names)(listed(False))
-    method(MODULE, f"named_{names}")(listed(True))
+_LISTINGS: dict[str, Callable[[Instance], Sequence[tuple[Value, Value]]]] = {
+    "parameters": all_tensors,
+    "buffers": lambda module: all_tensors(module, parameters=False, buffers=True),
+    "children": children,
+    "modules": walk,
+}
 
 
-_listing("parameters", all_tensors)
-_listing("buffers", lambda module: all_tensors(module, parameters=False, buffers=True))
-_listing("children", children)
-_listing("modules", walk)
+@method(MODULE, " ".join(f"{kind} named_{kind}" for kind in _LISTINGS))
+def _list_members(called: str, run: Machine, self: Value, *args: Value, **kwargs: Value) -> Value:
+    if not isinstance(self, Instance):
+        return UNKNOWN
+    pairs = _LISTINGS[kind := called.removeprefix("named_")](self)
+    items = tuple(member for _, member in pairs) if kind == called else tuple(pairs)
+    exact = is_exact(self) if kind == "children" else is_listable(self)
+    members = Members(items, exact and not args and not kwargs, self)
+    members.is_unordered = kind == "modules" and not args and not kwargs
+    return members
 
 
 class ChildSlots(Modelled):
@@ -329,14 +325,9 @@ def _type(run: Machine, self: Instance, dst_type: Value) -> Value:
     return move(run, self, parse_target(run, (dst_type,), {}))
 
 
-def _cast(name: str, dtype: DType) -> None:
-    method(MODULE, name)(lambda run, self: move(run, self, Target(dtype=dtype)))
-
-
-_cast("float", FLOAT32)
-_cast("double", FLOAT64)
-_cast("half", FLOAT16)
-_cast("bfloat16", BFLOAT16)
+@method(MODULE, "float double half bfloat16")
+def _cast(called: str, run: Machine, self: Instance) -> Value:
+    return move(run, self, Target(dtype=DTYPES[called]))
 
 
 @method(MODULE, "xpu mps npu ipu mtia _apply")
@@ -445,26 +436,23 @@ def _set_submodule(
         escape.forget(run, self)
 
 
-def _declare_hook(kind: str, runs_before: bool) -> None:
-    def interferes(run: Machine, hook: Value) -> bool:
-        run.record(Gap(steps=["attach"]))  # it is not run, and may store a graph anywhere
-        return not returns_nothing(hook) or overrides.changes_its_arguments(hook, runs_before)
-
-    @method(MODULE, f"register_{kind}")
-    def on_one(run: Machine, self: Instance, hook: Value, *args: Value, **kwargs: Value) -> Value:
-        if interferes(run, hook):
-            run.heap.set(self, "hooked", True)
-        return UNKNOWN
-
-    @function(f"torch.nn.modules.module.register_module_{kind}")
-    def on_all(run: Machine, hook: Value, **kwargs: Value) -> Value:
-        if interferes(run, hook):
-            patches.note(run, MODULE, "__call__", hook)
-        return UNKNOWN
+def _interferes(run: Machine, hook: Value, runs_before: bool) -> bool:
+    run.record(Gap(steps=["attach"]))  # it is not run, and may store a graph anywhere
+    return not returns_nothing(hook) or overrides.changes_its_arguments(hook, runs_before)
 
 
-_declare_hook("forward_pre_hook", runs_before=True)
-_declare_hook("forward_hook", runs_before=False)
+@method(MODULE, "register_forward_pre_hook register_forward_hook")
+def _hook(called: str, run: Machine, self: Instance, hook: Value, *_: Value, **kw: Value) -> Value:
+    if _interferes(run, hook, called.endswith("pre_hook")):
+        run.heap.set(self, "hooked", True)
+    return UNKNOWN
+
+
+@function("forward_pre_hook forward_hook", "torch.nn.modules.module.register_module_")
+def _hook_all(called: str, run: Machine, hook: Value, **kwargs: Value) -> Value:
+    if _interferes(run, hook, called.endswith("pre_hook")):
+        patches.note(run, MODULE, "__call__", hook)
+    return UNKNOWN
 
 
 def returns_nothing(body: Value) -> bool:

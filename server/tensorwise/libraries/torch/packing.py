@@ -57,14 +57,9 @@ class Packed(Modelled):
         return (self.padded,)
 
 
-def _convert(name: str) -> None:
-    @method(Packed, name)
-    def convert(run: Machine, self: Packed, *args: Value, **kwargs: Value) -> Value:
-        return _packed(run.call_method(self.padded, name, *args, **kwargs), self.total)
-
-
-for _name in ("to", "cuda", "cpu", "float", "double", "half", "long"):
-    _convert(_name)
+@method(Packed, "to cuda cpu float double half long")
+def _convert(called: str, run: Machine, self: Packed, *args: Value, **kwargs: Value) -> Value:
+    return _packed(run.call_method(self.padded, called, *args, **kwargs), self.total)
 
 
 def _packed(padded: Value, total: Dim | None = None) -> Value:

@@ -38,12 +38,13 @@ class Handle(Modelled):
         return run.call(UNKNOWN, self)  # such as `then`, whose callback gets the value
 
 
-def _run_remotely(run: Machine, callee: Value, args: Args, kwargs: Kwargs) -> Value:
+def _run_remotely(kind: str, run: Machine, callee: Value, args: Args, kwargs: Kwargs) -> Value:
     """The callee gets copies, and the caller's `no_grad` may not reach it."""
     given = tuple(deep_copy(run, arg) for arg in args)
     named = {name: deep_copy(run, value) for name, value in kwargs.items()}
     with run.switched(grad_enabled=run.grad_enabled or None):
-        return run.invoke(callee, given, named)
+        result = run.invoke(callee, given, named)
+    return DELIVERIES[kind](run, result)
 
 
 # How each kind of call hands its result over.
@@ -67,24 +68,26 @@ class Proxy(Modelled):
         callee = run.attribute(self.value, name)
 
         def call(run: Machine, /, *args: Value, **kwargs: Value) -> Value:
-            return DELIVERIES[self.kind](run, _run_remotely(run, callee, args, kwargs))
+            return _run_remotely(self.kind, run, callee, args, kwargs)
 
         return Builtin(RPC + self.kind, call)
 
 
-def _declare(kind: str) -> None:
-    @function(RPC + kind)
-    def call(
-        run: Machine, to: Value, func: Value, args: Value = None, kwargs: Value = None, **_: Value
-    ) -> Value:
-        given = () if args is None else sure_items(args)
-        return DELIVERIES[kind](run, _run_remotely(run, func, given, spelled_out_keywords(kwargs)))
+@function(" ".join(DELIVERIES), RPC)
+def _call(
+    called: str,
+    run: Machine,
+    to: Value,
+    func: Value,
+    args: Value = None,
+    kwargs: Value = None,
+    **_: Value,
+) -> Value:
+    given = () if args is None else sure_items(args)
+    return _run_remotely(called, run, func, given, spelled_out_keywords(kwargs))
 
-    method(Handle, kind)(lambda run, self, timeout=None: Proxy(self.value, kind))
 
-
-for _kind in DELIVERIES:
-    _declare(_kind)
+method(Handle, " ".join(DELIVERIES))(lambda called, run, it, timeout=None: Proxy(it.value, called))
 
 function(RPC + "RRef")(lambda run, value, type_hint=None: Handle(value))
 method(Handle, "local_value wait")(lambda run, self: self.value)

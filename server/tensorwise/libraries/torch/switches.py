@@ -104,19 +104,11 @@ def switch_now(run: Machine, field: str, value: Value) -> Switch:
     return Switch(field, value, after=before)
 
 
-def _mode(run: Machine, enabled: bool | None, function: Value) -> Value:
-    switch = Switch("grad_enabled", enabled)
-    return switch if function is None else Decorated(switch, function)
-
-
 @function("torch.no_grad torch.autograd.no_grad torch.autograd.grad_mode.no_grad")
-def _no_grad(run: Machine, orig_func: Value = None) -> Value:
-    return _mode(run, False, orig_func)
-
-
 @function("torch.enable_grad torch.autograd.enable_grad")
-def _enable_grad(run: Machine, orig_func: Value = None) -> Value:
-    return _mode(run, True, orig_func)
+def _grad_mode(called: str, run: Machine, orig_func: Value = None) -> Value:
+    switch = Switch("grad_enabled", called.endswith("enable_grad"))
+    return switch if orig_func is None else Decorated(switch, orig_func)
 
 
 @function("torch.inference_mode torch.autograd.inference_mode")
@@ -165,11 +157,8 @@ def _autocast(
     return Autocast(kind, dtype, run.truth(enabled))
 
 
-@function("torch.cuda.amp.autocast torch.cuda.amp.autocast_mode.autocast")
-def _cuda_autocast(run: Machine, enabled: Value = True, dtype: Value = None, **_: Value) -> Value:
-    return Autocast("cuda", dtype, run.truth(enabled))
-
-
-@function("torch.cpu.amp.autocast")
-def _cpu_autocast(run: Machine, enabled: Value = True, dtype: Value = None, **_: Value) -> Value:
-    return Autocast("cpu", dtype, run.truth(enabled))
+@function("cuda.amp.autocast cuda.amp.autocast_mode.autocast cpu.amp.autocast", "torch.")
+def _device_autocast(
+    called: str, run: Machine, enabled: Value = True, dtype: Value = None, **_: Value
+) -> Value:
+    return Autocast(called.partition(".")[0], dtype, run.truth(enabled))

@@ -2,8 +2,6 @@
 
 from __future__ import annotations
 
-from functools import partial
-
 from tensorwise.engine.detectors.scalars import need_one_element
 from tensorwise.engine.flow import escape
 from tensorwise.engine.installed import constants
@@ -49,12 +47,9 @@ def shown_device(device: Device | None) -> Value:
     return SOME_GPU if device.type == "cuda" and device.index is None else device
 
 
-def _is_on(kind: str, run: Machine, self: Tensor) -> Value:
-    return SOME_BOOL if self.device is None else self.device.type == kind
-
-
-for _kind in ("cuda", "mps", "cpu"):
-    getter(Tensor, f"is_{_kind}")(partial(_is_on, _kind))
+@getter(Tensor, "is_cuda is_mps is_cpu")
+def _is_on(called: str, run: Machine, self: Tensor) -> Value:
+    return SOME_BOOL if self.device is None else self.device.type == called.removeprefix("is_")
 
 
 @method(Tensor, "get_device")

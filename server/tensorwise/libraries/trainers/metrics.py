@@ -255,30 +255,21 @@ def entries_of(collection: Instance) -> Dict:
     return _for_each(collection, lambda metric: metric)
 
 
-def _delegate(name: str) -> None:
-    @method(COLLECTION, name)
-    def each(run: Machine, self: Instance, /, *args: Value, **kwargs: Value) -> Value:
-        if KEYS in self.vars:
-            escape.lose_graph((args, tuple(kwargs.values())))
-        results = _for_each(self, lambda metric: run.call_method(metric, name, *args, **kwargs))
-        return results if name in ("forward", "compute") else None
+@method(COLLECTION, "forward update compute reset")
+def _delegate(called: str, run: Machine, self: Instance, /, *args: Value, **kwargs: Value) -> Value:
+    if KEYS in self.vars:
+        escape.lose_graph((args, tuple(kwargs.values())))
+    results = _for_each(self, lambda metric: run.call_method(metric, called, *args, **kwargs))
+    return results if called in ("forward", "compute") else None
 
 
-def _listing(name: str, target: str) -> None:
-    @method(COLLECTION, name)
-    def listed(run: Machine, self: Instance, *args: Value, **options: Value) -> Value:
-        is_plain = not args and "keep_base" not in options
-        entries = entries_of(self) if is_plain else Dict({}, UNKNOWN)
-        if entries.entries.others is not MISSING:
-            escape.unsettle(run, self)
-        return run.call_method(entries, target)
-
-
-for _name in ("forward", "update", "compute", "reset"):
-    _delegate(_name)
-for _name in ("keys", "values", "items"):
-    _listing(_name, _name)
-_listing("__iter__", "keys")
+@method(COLLECTION, "keys values items __iter__")
+def _list(called: str, run: Machine, self: Instance, *args: Value, **options: Value) -> Value:
+    is_plain = not args and "keep_base" not in options
+    entries = entries_of(self) if is_plain else Dict({}, UNKNOWN)
+    if entries.entries.others is not MISSING:
+        escape.unsettle(run, self)
+    return run.call_method(entries, "keys" if called == "__iter__" else called)
 
 
 @method(COLLECTION, "__getitem__")

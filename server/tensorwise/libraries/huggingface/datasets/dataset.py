@@ -331,18 +331,11 @@ def _transform(run: Machine, self: Dataset, transform: Value, **options: Value) 
     return UNKNOWN if options else Format(transform=transform)
 
 
-def _formatter(noun: str, choose: Callable[..., Value]) -> None:
-    def chosen(run: Machine, self: Dataset, *args: Value, **options: Value) -> Value:
-        return choose(run, self, *args, **options) if len(args) < 3 else UNKNOWN
-
-    @method(Dataset, f"with_{noun}")
-    def changed(run: Machine, self: Dataset, *args: Value, **options: Value) -> Value:
-        return self.but(format=chosen(run, self, *args, **options))
-
-    @method(Dataset, f"set_{noun} reset_{noun}")
-    def change(run: Machine, self: Dataset, *args: Value, **options: Value) -> None:
-        run.heap.set(self, "format", chosen(run, self, *args, **options))
-
-
-_formatter("format", _format)
-_formatter("transform", _transform)
+@method(Dataset, "with_format set_format reset_format with_transform set_transform reset_transform")
+def _reformat(called: str, run: Machine, self: Dataset, *args: Value, **options: Value) -> Value:
+    choose: Callable[..., Value] = _format if called.endswith("format") else _transform
+    chosen = choose(run, self, *args, **options) if len(args) < 3 else UNKNOWN
+    if called.startswith("with"):
+        return self.but(format=chosen)
+    run.heap.set(self, "format", chosen)
+    return None

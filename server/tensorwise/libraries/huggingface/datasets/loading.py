@@ -134,11 +134,6 @@ def _load(run: Machine, path: Value, *args: Value, **options: Value) -> Value:
     return known.get(split, vague())
 
 
-def _reader(kind: str) -> None:
-    @function(f"datasets.Dataset.from_{kind}")
-    def read(run: Machine, path_or_paths: Value, **options: Value) -> Value:
-        return UNKNOWN if entries_of(path_or_paths) else _of_file(run, kind, path_or_paths, options)
-
-
-_reader("csv")
-_reader("json")
+@function("csv json", "datasets.Dataset.from_")
+def _read(called: str, run: Machine, path_or_paths: Value, **options: Value) -> Value:
+    return UNKNOWN if entries_of(path_or_paths) else _of_file(run, called, path_or_paths, options)

@@ -288,38 +288,35 @@ def _families(run: Machine, task: str) -> source.Table:
     return source.auto_table(run, f"MODEL{TASKS[task]}_MAPPING_NAMES")
 
 
-def _declare_auto(task: str) -> None:
-    auto = f"AutoModel{task}"
-
-    def choose(run: Machine, config: Value) -> Value:
-        if not isinstance(config, Instance) or not config.cls.site or config.forgotten:
-            return UNKNOWN
-        family = str(config.cls.find("model_type")) if config.cls.site.file.is_installed else ""
-        listed = _families(run, task).get(family, [])
-        if not listed and "auto_map" not in config.vars and "text_config" not in config.vars:
-            others = [f"AutoModel{it}" for it in TASKS if family in _families(run, it)]
-            if others and _families(run, task):
-                fault = NoSuchHead(auto, family, tuple(others))
-                run.blame(fault, "from_pretrained", {}, config.assumptions)
-        stored_as = members_of(configs.field(run, config, "architectures"))
-        name = next((it for it in listed if it in stored_as), listed[0] if listed else "")
-        return name and (source.family_class(run, family, name) or source.named_class(run, name))
-
-    @function(f"transformers.{auto}.from_pretrained")
-    def from_pretrained(run: Machine, /, *args: Value, **options: Value) -> Value:
-        name = _name_in(args, options)
-        model = _load(run, lambda config: choose(run, config), None, name, args[1:], options)
-        return _without_config(run, auto, name, options) if model is MISSING else model
-
-    @function(f"transformers.{auto}.from_config")
-    def from_config(run: Machine, config: Value, **options: Value) -> Value:
-        cls = choose(run, config)
-        if isinstance(cls, Class) and isinstance(config, Instance):
-            # A composite configuration may stand for its text model.
-            text = configs.field(run, config, "text_config")
-            config = text if getattr(text, "cls", None) is cls.find(CONFIG_CLASS) else config
-        return _build(run, cls, config, **options)
+def _auto_class(run: Machine, auto: str, config: Value) -> Value:
+    """The one that the Auto class of this name picks."""
+    if not isinstance(config, Instance) or not config.cls.site or config.forgotten:
+        return UNKNOWN
+    family = str(config.cls.find("model_type")) if config.cls.site.file.is_installed else ""
+    families = _families(run, auto.removeprefix("AutoModel"))
+    listed = families.get(family, [])
+    if not listed and "auto_map" not in config.vars and "text_config" not in config.vars:
+        others = [f"AutoModel{it}" for it in TASKS if family in _families(run, it)]
+        if others and families:
+            fault = NoSuchHead(auto, family, tuple(others))
+            run.blame(fault, "from_pretrained", {}, config.assumptions)
+    stored_as = members_of(configs.field(run, config, "architectures"))
+    name = next((it for it in listed if it in stored_as), listed[0] if listed else "")
+    return name and (source.family_class(run, family, name) or source.named_class(run, name))
 
 
-for _task in TASKS:
-    _declare_auto(_task)
+@function(" ".join(f"AutoModel{task}.from_pretrained" for task in TASKS), "transformers.")
+def _auto_from_pretrained(called: str, run: Machine, /, *args: Value, **options: Value) -> Value:
+    auto, name = called.partition(".")[0], _name_in(args, options)
+    model = _load(run, lambda config: _auto_class(run, auto, config), None, name, args[1:], options)
+    return _without_config(run, auto, name, options) if model is MISSING else model
+
+
+@function(" ".join(f"AutoModel{task}.from_config" for task in TASKS), "transformers.")
+def _auto_from_config(called: str, run: Machine, config: Value, **options: Value) -> Value:
+    cls = _auto_class(run, called.partition(".")[0], config)
+    if isinstance(cls, Class) and isinstance(config, Instance):
+        # A composite configuration may stand for its text model.
+        text = configs.field(run, config, "text_config")
+        config = text if getattr(text, "cls", None) is cls.find(CONFIG_CLASS) else config
+    return _build(run, cls, config, **options)

@@ -133,14 +133,11 @@ class Parts(tuple[Value, ...]):
     """What `return_dict=False` gives."""
 
 
-def _of_tuple(run: Machine, name: str) -> Value:
-    if getattr(run.site.node, "attr", None) == name:
-        run.record(OutputLacks(name, "tuple", (), False, False, None))
+@getter(Parts, "loss logits last_hidden_state pooler_output hidden_states")
+def _of_tuple(called: str, run: Machine, self: Parts) -> Value:
+    if getattr(run.site.node, "attr", None) == called:
+        run.record(OutputLacks(called, "tuple", (), False, False, None))
     return UNKNOWN
-
-
-for _name in "loss logits last_hidden_state pooler_output hidden_states".split():
-    getter(Parts, _name)(lambda run, self, name=_name: _of_tuple(run, name))
 
 
 class Leading(Modelled):

@@ -159,12 +159,12 @@ def _set_input_embeddings(run: Machine, self: Instance, value: Value) -> None:
 
 method(MODEL, "get_output_embeddings")(lambda run, self: self.vars.get("lm_head"))
 method(MODEL, "set_output_embeddings")(lambda run, self, it: run.set_attribute(self, "lm_head", it))
-for _part in ("encoder", "decoder"):
-    method(MODEL, f"get_{_part}")(
-        lambda run, self, part=_part: (
-            self.vars.get(part) or getattr(base_model(run, self), "vars", {}).get(part, UNKNOWN)
-        )
-    )
+
+
+@method(MODEL, "get_encoder get_decoder")
+def _half(called: str, run: Machine, self: Instance) -> Value:
+    part = called.removeprefix("get_")
+    return self.vars.get(part) or getattr(base_model(run, self), "vars", {}).get(part, UNKNOWN)
 
 
 @method(MODEL, "resize_token_embeddings")

@@ -45,26 +45,21 @@ class LoadResult(Modelled):
         return List(Many(SOME_STR)), List(Many(SOME_STR))
 
     def call(self, run: Machine, args: tuple[Value, ...], kwargs: dict[str, Value]) -> Value:
-        return _refuse(run, self, "")
+        return _refuse("", run, self)
 
     def join(self, other: Modelled) -> Value:
         return self
 
 
-def _refuse(run: Machine, value: Checkpoint | LoadResult, member: str) -> Value:
-    fault = TakenForModel(value.origin, isinstance(value, LoadResult), member)
-    run.blame(fault, member, assumptions=value.rests_on)
+@getter(Checkpoint, MODULE_MEMBERS)
+@getter(LoadResult, MODULE_MEMBERS)
+def _refuse(called: str, run: Machine, value: Checkpoint | LoadResult) -> Value:
+    fault = TakenForModel(value.origin, isinstance(value, LoadResult), called)
+    run.blame(fault, called, assumptions=value.rests_on)
     return UNKNOWN if run.undecided else FAILED
 
 
-def _declare(member: str) -> None:
-    for kind in (Checkpoint, LoadResult):
-        getter(kind, member)(lambda run, self: _refuse(run, self, member))
-
-
-for _member in MODULE_MEMBERS.split():
-    _declare(_member)
-method(Checkpoint, "__call__")(lambda run, self, *args, **kwargs: _refuse(run, self, ""))
+method(Checkpoint, "__call__")(lambda run, self, *args, **kwargs: _refuse("", run, self))
 
 
 @method(Checkpoint, "__missing__")

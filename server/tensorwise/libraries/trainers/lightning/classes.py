@@ -68,15 +68,11 @@ for _name in ("device", "logger", "loggers", *_COUNTERS.split()):
     read_only(LIGHTNING_MODULE, _name)
 
 
-def _freezing(name: str, frozen: bool) -> None:
-    @method(LIGHTNING_MODULE, name)
-    def switch(run: Machine, self: Instance) -> None:
-        run.call_method(self, "requires_grad_", not frozen)
-        run.call_method(self, "train", not frozen)
+@method(LIGHTNING_MODULE, "freeze unfreeze")
+def _freeze(called: str, run: Machine, self: Instance) -> None:
+    run.call_method(self, "requires_grad_", called == "unfreeze")
+    run.call_method(self, "train", called == "unfreeze")
 
-
-_freezing("freeze", frozen=True)
-_freezing("unfreeze", frozen=False)
 
 _HOOKS = " ".join(
     f"on_{phase}_{part}{end}"

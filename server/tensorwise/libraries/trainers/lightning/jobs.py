@@ -266,35 +266,29 @@ def _fit(
         job.end()
 
 
-def _evaluation(stage: str, phase: Phase) -> None:
-    @method(Trainer, stage)
-    def evaluate(
-        run: Machine,
-        self: Trainer,
-        model: Value = None,
-        dataloaders: Value = None,
-        *args: Value,
-        **options: Value,
-    ) -> Value:
-        for name in ("test_dataloaders", "val_dataloaders"):
-            if name in options:
-                breach(run, Unsupported(name, alike="dataloaders"))
-                dataloaders = UNKNOWN
-        data = options.get("datamodule", UNKNOWN if args and dataloaders is None else None)
-        job = _start(run, self, model, dataloaders, data, options)
-        if job is None:
-            return UNKNOWN
-        job.begin(stage, (phase,))
-        loader = job.loader(phase, _as_loader(dataloaders))
-        output = job.evaluate(phase, UNKNOWN if loader is MISSING else loader)
-        job.end()
-        if phase is not PREDICT or output is MISSING or "return_predictions" in options:
-            return UNKNOWN
-        return (
-            List(Many(moved(run, output, CPU))) if has_release(run, LIGHTNING, CURRENT) else UNKNOWN
-        )
-
-
-_evaluation("validate", VALIDATE)
-_evaluation("test", TEST)
-_evaluation("predict", PREDICT)
+@method(Trainer, "validate test predict")
+def _evaluate(
+    called: str,
+    run: Machine,
+    self: Trainer,
+    model: Value = None,
+    dataloaders: Value = None,
+    *args: Value,
+    **options: Value,
+) -> Value:
+    for name in ("test_dataloaders", "val_dataloaders"):
+        if name in options:
+            breach(run, Unsupported(name, alike="dataloaders"))
+            dataloaders = UNKNOWN
+    data = options.get("datamodule", UNKNOWN if args and dataloaders is None else None)
+    job = _start(run, self, model, dataloaders, data, options)
+    if job is None:
+        return UNKNOWN
+    phase = {"validate": VALIDATE, "test": TEST, "predict": PREDICT}[called]
+    job.begin(called, (phase,))
+    loader = job.loader(phase, _as_loader(dataloaders))
+    output = job.evaluate(phase, UNKNOWN if loader is MISSING else loader)
+    job.end()
+    if phase is not PREDICT or output is MISSING or "return_predictions" in options:
+        return UNKNOWN
+    return List(Many(moved(run, output, CPU))) if has_release(run, LIGHTNING, CURRENT) else UNKNOWN
