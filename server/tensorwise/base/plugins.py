@@ -1,10 +1,23 @@
-"""Imports every module of a package, so that what they register needs no central list."""
+"""Lets modules register what they offer as they are imported, so that no central list is needed."""
 
 from __future__ import annotations
 
 import importlib
 import os
-from collections.abc import Container
+from collections.abc import Callable, Container, Iterable
+from typing import TypeVar
+
+T = TypeVar("T")
+
+
+def for_each(variants: Iterable[T]) -> Callable[[Callable[[T], None]], None]:
+    """Runs the function under it at once for each variant, to register that one."""
+
+    def run_all(declare: Callable[[T], None]) -> None:
+        for variant in variants:
+            declare(variant)
+
+    return run_all
 
 
 def import_all(name: str, without: Container[str] = ()) -> None:

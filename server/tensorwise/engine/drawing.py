@@ -28,6 +28,13 @@ def settled(value: Value, entry: Entry | None) -> Value:
     return assumed(text, value.relied) if value.relied else text
 
 
+def note_for_trial(run: Machine, drawn: Drawn, entry: Entry) -> str:
+    """The code that reads this file is worth trying with it alone. Gives its name in messages."""
+    name = files.display_name(run, text := drawn.texts[entry])
+    run.draws.worth_trying[entry] = name, files.rests_on(run, text) | drawn.relied
+    return name
+
+
 def _is_plain(value: Value) -> bool:
     if isinstance(value, tuple):
         return all(map(_is_plain, value))

@@ -11,11 +11,12 @@ A package that a module in `libraries.ON_DEMAND` models must be listed there.
 
 from __future__ import annotations
 
+import re
 import sys
 from collections.abc import Callable
 from itertools import repeat
 from types import FunctionType, MethodType
-from typing import Any, TypeVar
+from typing import Any, TypeVar, cast
 
 from tensorwise.base.plugins import import_all
 from tensorwise.model.machine import Machine
@@ -89,6 +90,11 @@ def is_pure(name: str) -> bool:
     return name.partition(".")[0] in PURE_PACKAGES and not name.startswith(IMPURE_PREFIXES)
 
 
+def snake_case(name: str) -> str:
+    """`log_normal` for `LogNormal`, as libraries name what goes with a class."""
+    return re.sub(r"(?<=[a-z\d])(?=[A-Z])", "_", name).lower()
+
+
 def constant(names: str, value: Value) -> None:
     NAMES.update(dict.fromkeys(names.split(), value))
 
@@ -135,6 +141,17 @@ def class_method(owner: Class, names: str) -> Callable[[Body], Body]:
     def register(body: Body) -> Body:
         for name in names.split():
             owner.vars[name] = Descriptor("classmethod", Builtin(name, for_name(name, body)))
+        return body
+
+    return register
+
+
+def setter(owner: Class, names: str) -> Callable[[Body], Body]:
+    """For properties that have a `getter`: the body takes the run, the receiver and the value."""
+
+    def register(body: Body) -> Body:
+        for name in names.split():
+            cast(Descriptor, owner.vars[name]).setter = Builtin(name, for_name(name, body))
         return body
 
     return register

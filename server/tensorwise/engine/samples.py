@@ -11,15 +11,14 @@ from tensorwise.model.values.tokens import Bounded
 from tensorwise.model.values.unknown import Value
 from tensorwise.syntax.parsed import Site
 
-MAPPING = "<mapping>"  # in `run.recordings`: the calls from which `Dataset.map` is running
 PER_SAMPLE = ("__getitem__", "__iter__")
 
 
 def makes_sample(run: Machine) -> Call | None:
     """The call under way that does."""
-    call, mappers = run.call_stack, run.recordings.get(MAPPING) or ()
+    call = run.call_stack
     while call is not None and getattr(call.callee, "name", "") not in PER_SAMPLE:
-        if call.caller in mappers:
+        if call.caller in run.mappers:
             break
         call = call.caller
     return call

@@ -7,7 +7,7 @@ from abc import ABC, abstractmethod
 from collections.abc import Callable, Container, Iterator
 from contextlib import contextmanager
 from pathlib import Path
-from typing import Any, Protocol
+from typing import Any, Protocol, TypeVar
 
 from tensorwise.base.assumptions import NO_ASSUMPTIONS, Assumptions, Basis, assuming
 from tensorwise.base.results import Cancelled
@@ -27,7 +27,7 @@ from tensorwise.model.values.devices import CPU, CUDA, MPS, SOME_GPU, Device, pa
 from tensorwise.model.values.dims import Dim, Poly, symbol
 from tensorwise.model.values.drawn import Draws
 from tensorwise.model.values.dtypes import BOOL, FLOAT32, FLOAT64, INT64, DType
-from tensorwise.model.values.heap import Heap
+from tensorwise.model.values.heap import Heap, Namespace
 from tensorwise.model.values.objects import Args, Builtin, Class, Function, Kwargs, Modelled, Scope
 from tensorwise.model.values.tensor import Kin, Shape, Tensor
 from tensorwise.model.values.unknown import Cause, Reason, Unknown, Value, without_none
@@ -35,6 +35,7 @@ from tensorwise.project.library_source import LibrarySource
 from tensorwise.project.workspace import Workspace
 from tensorwise.syntax.parsed import ParsedFile, Site
 
+T = TypeVar("T")
 MAX_STEPS = 400_000  # statements and ops, for one file in one world
 CANCEL_CHECK_STEPS = 64
 # What a library's code does to the program. How it is written is not ours to judge.
@@ -130,6 +131,8 @@ class Machine(ABC):
         self.called: list[Function] = []
         self.names_read: set[str] = set()  # attributes, of any object
         self.recordings: dict[object, Any] = {}  # of calls, for replay
+        self.mappers: tuple[Call | None, ...] = ()  # the calls from which `Dataset.map` is running
+        self._answers: dict[object, Any] = {}
 
     @abstractmethod
     def evaluate(self, node: ast.expr) -> Value: ...
@@ -172,6 +175,13 @@ class Machine(ABC):
 
     @abstractmethod
     def operate(self, name: str, left: Value, right: Value) -> Value: ...
+
+    def once(self, question: Callable[[Machine, str], T], subject: str) -> T:
+        """For what holds throughout the run, such as the release of a library."""
+        if (key := (question, subject)) not in self._answers:
+            self._answers[key] = question(self, subject)
+        answer: T = self._answers[key]
+        return answer
 
     @property
     def has_gpu(self) -> bool:
@@ -264,6 +274,10 @@ class Machine(ABC):
         fault.assumptions |= assumptions
         self.record(fault)
         return True
+
+    def store(self, owner: Namespace, /, **members: Value) -> None:
+        for name, value in members.items():
+            self.heap.bind(owner, name, value)
 
     @contextmanager
     def muting(self, active: bool = True) -> Iterator[None]:

@@ -9,6 +9,7 @@ from tensorwise.model.values.tensor import Tensor
 from tensorwise.model.values.unknown import Value
 from tensorwise.ops.common import axis_of, common_dtype, need_input_size, with_size
 from tensorwise.ops.kinds import need_numeric
+from tensorwise.ops.ordering import check_axes
 from tensorwise.ops.registry import Autocast, op, same_dtype
 from tensorwise.ops.signature import Number
 from tensorwise.ops.strides import copy_of, row_major
@@ -116,8 +117,7 @@ def glu(input: Tensor, dim: int = -1) -> Tensor:
 @op("softmax log_softmax", saves="result", autocast=Autocast.FLOAT32_ON_GPU)
 @op(special("softmax log_softmax"), saves="result", autocast=Autocast.FLOAT32_ON_GPU)
 def softmax(input: Tensor, dim: Value, dtype: Value = None) -> Tensor:
-    if isinstance(dim, int) and input.shape is not None:
-        axis_of(input, dim)
+    check_axes(input, dim)
     return row_major(input, require_floating(input) if dtype is None else None)
 
 

@@ -5,8 +5,8 @@ from __future__ import annotations
 from dataclasses import dataclass
 
 from tensorwise.model.facts.dtypes import UnsupportedDType
-from tensorwise.model.facts.shapes import AttentionMaskShape, InnerMismatch, WrongRank
-from tensorwise.model.values.dims import Dim, differs, show_as, symbol
+from tensorwise.model.facts.shapes import AttentionMaskShape, InnerMismatch
+from tensorwise.model.values.dims import Dim, differs, shapes_differ, show_as, symbol
 from tensorwise.model.values.dtypes import DType, Kind
 from tensorwise.model.values.tensor import NeedsShape, Shape, Tensor, unranked
 from tensorwise.model.values.unknown import NotKnown, OneOf, Value
@@ -16,6 +16,7 @@ from tensorwise.ops.common import (
     broadcast_shapes,
     common_dtype,
     need_input_size,
+    need_least_rank,
     need_rank,
     need_same_sizes,
 )
@@ -45,8 +46,7 @@ def scaled_dot_product_attention(
     if query.shape is None or key.shape is None or value.shape is None:
         return unranked(value.last_dim, dtype)
     for operand in (query, key, value):
-        if operand.rank < 2:
-            raise WrongRank(operand, (2, 3, 4))
+        need_least_rank(operand, 2, 3, 4)
         if is_empty(operand):
             raise NotKnown
     if differs(query.shape[-1], key.shape[-1]):
@@ -117,7 +117,7 @@ class Attention:
                 expected = (self.heads * (batch[0] if batch else 1), queries, keys)
             else:
                 expected = (queries, keys)
-            if mask.rank != len(expected) or any(map(differs, mask.shape, expected)):
+            if shapes_differ(mask.shape, expected):
                 raise AttentionMaskShape(mask, name, expected, self.query)
 
 

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Iterable
 
+from tensorwise.base.plugins import for_each
 from tensorwise.model.facts.shapes import AxisCount, RepeatedAxis
 from tensorwise.model.values.containers import items_of
 from tensorwise.model.values.dims import assumptions_of
@@ -129,6 +130,7 @@ def with_rank(input: Tensor, rank: int) -> Tensor:
     return input
 
 
+@for_each((1, 2, 3))
 def _at_least(rank: int) -> None:
     @op(f"torch.atleast_{rank}d")
     def at_least_rank(*tensors: Value) -> Value:
@@ -140,7 +142,3 @@ def _at_least(rank: int) -> None:
         need_one_graph(sources)
         results = tuple(with_rank(source, rank) for source in sources)
         return results[0] if items is None and len(results) == 1 else results
-
-
-for _rank in (1, 2, 3):
-    _at_least(_rank)

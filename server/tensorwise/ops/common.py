@@ -38,6 +38,12 @@ def need_rank(tensor: Tensor, *ranks: int) -> None:
         raise WrongRank(tensor, ranks)
 
 
+def need_least_rank(tensor: Tensor, *usual: int) -> None:
+    """The first of the `usual` ranks, which a message names, or any higher one."""
+    if tensor.shape is not None and len(tensor.shape) < usual[0]:
+        raise WrongRank(tensor, usual)
+
+
 def need_input_size(input: Tensor, axis: int, expected: Dim, unit: str, parameter: str) -> None:
     """The size that a layer was built for. An unknown last axis passes."""
     given = input.last_dim if axis == -1 else input.dims[axis]

@@ -41,9 +41,8 @@ def imag(input: Tensor) -> Tensor:
 @op("torch.view_as_real")
 def view_as_real(input: Tensor) -> Tensor:
     _need_complex(input)
-    result = _retyped(
-        input, None if input.shape is None else (*input.shape, 2), real_of(input.dtype)
-    )
+    shape = None if input.shape is None else (*input.shape, 2)
+    result = _retyped(input, shape, real_of(input.dtype))
     if input.shape is None:
         result.trailing = 2
     else:

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from functools import partial
 
+from tensorwise.base.plugins import for_each
 from tensorwise.model.facts.shapes import NoFilters, WrongRank
 from tensorwise.model.values.dims import Dim, Poly, symbol
 from tensorwise.model.values.dtypes import FLOAT32
@@ -58,6 +59,7 @@ def _result(input: Tensor, weight: Tensor, count: int, shape: Shape) -> Tensor:
     return Tensor(shape, dtype, strides if strides == CONTIGUOUS or dtype is FLOAT32 else None)
 
 
+@for_each((1, 2, 3))
 def _declare(count: int) -> None:
     @convolving(f"F.conv{count}d torch.conv{count}d")
     def convolve(
@@ -110,7 +112,3 @@ def _declare(count: int) -> None:
             raise NotKnown
         channels = _all_groups(per_group, groups, out_channels)
         return _result(input, weight, count, (*input.dims[:axis], channels, *sizes))
-
-
-for _count in (1, 2, 3):
-    _declare(_count)

@@ -2,12 +2,11 @@
 
 from __future__ import annotations
 
-from tensorwise.model.facts.shapes import WrongRank
 from tensorwise.model.values.dims import Dim
 from tensorwise.model.values.dtypes import BOOL, FLOAT32, FLOAT64, INT32, INT64, DType
 from tensorwise.model.values.tensor import CONTIGUOUS, Tensor
 from tensorwise.model.values.unknown import Value
-from tensorwise.ops.common import axis_of, need_rank, with_size
+from tensorwise.ops.common import axis_of, need_least_rank, need_rank, with_size
 from tensorwise.ops.kinds import need_integral, need_numeric
 from tensorwise.ops.registry import op
 from tensorwise.ops.signature import Number, Operand
@@ -27,8 +26,7 @@ def unique(
         values, inverse = Tensor((count,), input.dtype), Tensor(input.shape, INT64)
     else:
         axis = axis_of(input, dim)
-        if not input.shape:
-            raise WrongRank(input, (1,))
+        need_least_rank(input, 1)
         values = Tensor(with_size(input.dims, axis, count), input.dtype)
         inverse = Tensor(None if 0 in input.dims else (input.dims[axis],), INT64)
     # The results for a 0-dim input differ from one device to another.

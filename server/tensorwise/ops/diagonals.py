@@ -2,13 +2,12 @@
 
 from __future__ import annotations
 
-from tensorwise.model.facts.shapes import WrongRank
 from tensorwise.model.values.dims import Dim
 from tensorwise.model.values.dtypes import promote_all
 from tensorwise.model.values.tensor import CONTIGUOUS, Tensor
 from tensorwise.model.values.unknown import NotKnown
 from tensorwise.ops.axes import distinct_axes, some_view, with_rank
-from tensorwise.ops.common import need_rank
+from tensorwise.ops.common import need_least_rank, need_rank
 from tensorwise.ops.kinds import accumulated
 from tensorwise.ops.registry import Autocast, Devices, op, same_dtype
 from tensorwise.ops.signature import Number
@@ -18,8 +17,7 @@ from tensorwise.ops.strides import strided
 
 @op("tril triu", in_place=True, devices=Devices.FIRST)
 def triangle(input: Tensor, diagonal: Number = 0) -> Tensor:
-    if input.shape is not None and input.rank < 2:
-        raise WrongRank(input, (2,))
+    need_least_rank(input, 2)
     return input.like(input.dtype)
 
 
@@ -80,8 +78,7 @@ def block_diag(*tensors: Tensor) -> Tensor:
     if not tensors:
         raise NotKnown
     for tensor in tensors:
-        if tensor.rank > 2:
-            raise WrongRank(tensor, (0, 1, 2))
+        need_rank(tensor, 0, 1, 2)
     blocks = [with_rank(tensor, 2).dims for tensor in tensors]
     shape = [sum(block[axis] for block in blocks) for axis in (0, 1)]
     return Tensor(shape, promote_all(tensor.dtype for tensor in tensors), CONTIGUOUS)

@@ -111,11 +111,8 @@ def stft(
     """(*batch, time) gives (*batch, frequencies, frames)."""
     need_rank(input, 1, 2)
     samples = input.dims[-1]
-    if (
-        isinstance(samples, int)
-        and isinstance(n_fft, int)
-        and (pad_mode == "reflect" or not center)
-    ):
+    must_fit = pad_mode == "reflect" or not center
+    if must_fit and isinstance(samples, int) and isinstance(n_fft, int):
         if 0 < samples < (wanted := n_fft // 2 + 1 if center else n_fft):
             raise AxisTooShort(input, input.rank - 1, wanted)
     dtypes = [input.dtype] if window is None else [input.dtype, window.dtype]

@@ -10,6 +10,7 @@ from tensorwise.model.values.unknown import NotKnown, Value
 from tensorwise.ops.blending import positions
 from tensorwise.ops.common import axis_of, broadcast, common_dtype, need_same_sizes, with_size
 from tensorwise.ops.kinds import need_index, need_mask
+from tensorwise.ops.ordering import check_axes
 from tensorwise.ops.registry import Autocast, Devices, op, same_dtype
 from tensorwise.ops.signature import Dims, Number
 from tensorwise.ops.sizes import exceeds, some_size
@@ -103,8 +104,7 @@ def index_add(
 @op("index_fill", in_place=True, saves="index")
 def index_fill(input: Tensor, dim: int, index: Tensor, value: Number) -> Tensor:
     _count(index)
-    if input.shape is not None:
-        axis_of(input, dim)
+    check_axes(input, dim)
     return input.like(input.dtype)
 
 

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Callable
 
-from tensorwise.model.facts.shapes import RankMismatch, SizeMismatch, WrongRank
+from tensorwise.model.facts.shapes import RankMismatch, SizeMismatch
 from tensorwise.model.losses import loss_of
 from tensorwise.model.values.containers import Many
 from tensorwise.model.values.dims import ANONYMOUS, Dim, Poly, differs
@@ -12,7 +12,7 @@ from tensorwise.model.values.dtypes import promote_all
 from tensorwise.model.values.tensor import CONTIGUOUS, Shape, Tensor, unranked
 from tensorwise.model.values.unknown import NotKnown
 from tensorwise.ops.axes import unsqueeze, with_rank
-from tensorwise.ops.common import axis_of, better_known, with_size
+from tensorwise.ops.common import axis_of, better_known, need_least_rank, with_size
 from tensorwise.ops.registry import Devices, op
 from tensorwise.ops.signature import Tensors
 from tensorwise.ops.sizes import some_size
@@ -63,8 +63,7 @@ def cat(tensors: Tensors | Many, dim: int = 0) -> Tensor:
     dtype = promote_all(tensor.dtype for tensor in members)
     ranked = [tensor for tensor in members if tensor.shape is not None]
     for tensor in ranked:
-        if tensor.shape == ():
-            raise WrongRank(tensor, (1,))
+        need_least_rank(tensor, 1)
     firm = [tensor for tensor in ranked if not _may_be_skipped(tensor)]
     if not firm:
         if len(ranked) < len(members) or dim not in (0, -1):

@@ -2,15 +2,17 @@
 
 from __future__ import annotations
 
-from tensorwise.model.facts.shapes import InnerMismatch, SizeMismatch, WrongRank
+from tensorwise.model.facts.shapes import InnerMismatch, SizeMismatch
 from tensorwise.model.values.containers import record
 from tensorwise.model.values.dims import Dim, differs, equal, less, symbol
 from tensorwise.model.values.dtypes import COMPLEX_OF, INT64, DType
 from tensorwise.model.values.tensor import Shape, Tensor
 from tensorwise.model.values.unknown import NotKnown, Value
-from tensorwise.ops.common import axis_of, broadcast, broadcast_shapes
+from tensorwise.ops.axes import matrix_transpose
+from tensorwise.ops.common import axis_of, broadcast, broadcast_shapes, need_least_rank
 from tensorwise.ops.kinds import real_of
 from tensorwise.ops.matmul import matmul
+from tensorwise.ops.reductions import reduced
 from tensorwise.ops.registry import Autocast, op
 from tensorwise.ops.signature import Ints, Number, Tensors
 from tensorwise.ops.windows import is_empty, require_floating
@@ -23,8 +25,7 @@ def _real(input: Tensor) -> DType | None:
 
 
 def _matrices(input: Tensor) -> tuple[Shape, Dim, Dim]:
-    if input.rank < 2:
-        raise WrongRank(input, (2, 3))
+    need_least_rank(input, 2, 3)
     return input.dims[:-2], input.dims[-2], input.dims[-1]
 
 
@@ -52,13 +53,7 @@ def norm(
 ) -> Tensor:
     if dtype is not None or is_empty(input):
         raise NotKnown
-    if not dim and not keepdim:
-        return Tensor((), _real(input))
-    if input.shape is None:
-        return Tensor(None, _real(input))
-    axes = {axis_of(input, axis) for axis in dim} if dim else range(input.rank)
-    shape = [1 if i in axes else n for i, n in enumerate(input.shape) if keepdim or i not in axes]
-    return Tensor(shape, _real(input))
+    return Tensor(reduced(input, dim, keepdim, None).shape, _real(input))
 
 
 @op("torch.linalg.matrix_norm", autocast=VAGUE)
@@ -160,26 +155,24 @@ def svdvals(input: Tensor, *, driver: Value = None) -> Tensor:
 
 @op("torch.linalg.svd", autocast=VAGUE)
 def svd(input: Tensor, full_matrices: bool = True, *, driver: Value = None) -> Value:
-    batch, rows, columns = _matrices(input)
-    values = svdvals(input)
-    left, right = (rows, columns) if full_matrices else values.dims[-1:] * 2
-    return record(
-        U=Tensor((*batch, rows, left), input.dtype),
-        S=values,
-        Vh=Tensor((*batch, right, columns), input.dtype),
-    )
+    left, values, right = _singular(input, full_matrices)
+    return record(U=left, S=values, Vh=Tensor(matrix_transpose(right).shape, input.dtype))
 
 
 @op("svd", autocast=VAGUE)
 def old_svd(input: Tensor, some: bool = True, compute_uv: bool = True) -> Value:
-    batch, rows, columns = _matrices(input)
+    left, values, right = _singular(input, not (some and compute_uv))
+    return record(U=left, S=values, V=right)
+
+
+def _singular(input: Tensor, is_full: bool) -> tuple[Tensor, Tensor, Tensor]:
+    """The left vectors, the values and the right vectors. The vectors are columns."""
+    batch, *sides = _matrices(input)
     values = svdvals(input)
-    left, right = values.dims[-1:] * 2 if some and compute_uv else (rows, columns)
-    return record(
-        U=Tensor((*batch, rows, left), input.dtype),
-        S=values,
-        V=Tensor((*batch, columns, right), input.dtype),
+    left, right = (
+        Tensor((*batch, n, n if is_full else values.dims[-1]), input.dtype) for n in sides
     )
+    return left, values, right
 
 
 @op("torch.linalg.qr", autocast=VAGUE)

@@ -10,7 +10,7 @@ from tensorwise.model.provenance import origin
 from tensorwise.model.values.dims import Dim, Poly, constant, equal
 from tensorwise.model.values.tensor import CONTIGUOUS, Tensor, unranked
 from tensorwise.model.values.unknown import NotKnown
-from tensorwise.ops.common import common_dtype, need_input_size, need_same_sizes
+from tensorwise.ops.common import common_dtype, need_input_size, need_least_rank, need_same_sizes
 from tensorwise.ops.registry import Autocast, op
 
 MIN_CHANNELS = 16  # with fewer, a plausible width may be such a product by chance
@@ -22,15 +22,13 @@ def linear(input: Tensor, weight: Tensor, bias: Tensor | None = None) -> Tensor:
     """(*batch, in) with (out, in) gives (*batch, out); a 1-D weight adds no `out`."""
     if weight.rank not in (1, 2):
         raise WrongRank(weight, (1, 2))
-    if input.shape == ():
-        raise WrongRank(input, (1,))
+    need_least_rank(input, 1)
     *out, expected = weight.dims
     need_input_size(input, -1, expected, "features", "in_features")
     given = input.last_dim
     if isinstance(given, Poly) and constant(given) is None and _wants_whole_maps(input, expected):
         fault = LayerInput(input, -1, given, expected, "features", "in_features")
-        fault.assumptions = assuming(Basis.COINCIDENCE, f"the maps are {expected} wide")
-        raise fault
+        raise fault.rest_on(assuming(Basis.COINCIDENCE, f"the maps are {expected} wide"))
     dtype = common_dtype(input, weight)
     if input.shape is not None:
         result = Tensor((*input.shape[:-1], *out), dtype, CONTIGUOUS)

@@ -4,8 +4,8 @@ from __future__ import annotations
 
 from tensorwise.base.assumptions import Basis, assuming
 from tensorwise.model.facts.dtypes import ClassLabels, TargetDType
-from tensorwise.model.facts.shapes import ShapeFault, TargetShape, WrongRank
-from tensorwise.model.values.dims import differs, equal, role_of
+from tensorwise.model.facts.shapes import ShapeFault, TargetShape
+from tensorwise.model.values.dims import differs, equal, role_of, shapes_differ
 from tensorwise.model.values.dtypes import (
     FLOAT32,
     FLOAT64,
@@ -22,6 +22,7 @@ from tensorwise.ops.common import (
     broadcast,
     common_dtype,
     need_input_size,
+    need_least_rank,
     result_type,
 )
 from tensorwise.ops.linear import linear
@@ -30,6 +31,7 @@ from tensorwise.ops.signature import Number
 from tensorwise.ops.windows import is_empty, require_floating
 
 FULL = Autocast.FLOAT32
+IN_BACKWARD = assuming(Basis.CIRCUMSTANCE, "in the backward pass")
 
 
 def reduced(
@@ -45,7 +47,7 @@ def reduced(
 def _fitted(input: Tensor, target: Tensor, expected: Shape) -> Shape:
     if target.shape is None:
         return expected
-    if len(target.shape) != len(expected) or any(map(differs, target.shape, expected)):
+    if shapes_differ(target.shape, expected):
         raise TargetShape(input, target, expected)
     return tuple(map(better_known, expected, target.shape))
 
@@ -57,8 +59,7 @@ def _check_class_weight(input: Tensor, weight: Tensor | None) -> None:
 
 
 def _without_classes(input: Tensor) -> Shape:
-    if input.rank == 0:
-        raise WrongRank(input, (1, 2))
+    need_least_rank(input, 1, 2)
     return () if input.rank == 1 else (input.dims[0], *input.dims[2:])
 
 
@@ -66,8 +67,7 @@ def _check_classes_are_not_last(input: Tensor, target: Tensor) -> None:
     """`[B, T, V]` against `[B, T]` runs only if the unknown `T` happens to be `V`."""
     if input.rank == 3 and target.shape == input.dims[:2] and not equal(*input.dims[1:]):
         fault = TargetShape(input, target, _without_classes(input))
-        fault.assumptions = assuming(Basis.COINCIDENCE, "the last two axes have one size")
-        raise fault
+        raise fault.rest_on(assuming(Basis.COINCIDENCE, "the last two axes have one size"))
 
 
 def _by_index(input: Tensor, target: Tensor, weight: Tensor | None) -> Shape | None:
@@ -106,7 +106,7 @@ def nll_loss(
 def _holds_probabilities(input: Tensor, target: Tensor) -> bool | None:
     """Torch reads a target of the input's own shape as class probabilities."""
     if input.shape is not None and target.shape is not None:
-        if len(input.shape) != len(target.shape) or any(map(differs, input.shape, target.shape)):
+        if shapes_differ(input.shape, target.shape):
             return False
         if all(map(equal, input.shape, target.shape)):
             return True
@@ -256,9 +256,7 @@ def huber_loss(
 ) -> Tensor:
     dtype = input.dtype if input.dtype is target.dtype and weight is None else None
     if input.requires_grad and target.dtype in (FLOAT64, INT64) and input.dtype is FLOAT32:
-        fault = TargetDType(input, target)
-        fault.assumptions = assuming(Basis.CIRCUMSTANCE, "in the backward pass")
-        raise fault
+        raise TargetDType(input, target).rest_on(IN_BACKWARD)
     return reduced(_elementwise(input, target), dtype, None, None, reduction)
 
 

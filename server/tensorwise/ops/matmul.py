@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from functools import partial
 
-from tensorwise.model.facts.shapes import InnerMismatch, SizeMismatch, WrongRank
+from tensorwise.model.facts.shapes import InnerMismatch, SizeMismatch
 from tensorwise.model.values.containers import items_of
 from tensorwise.model.values.dims import differs, symbol
 from tensorwise.model.values.dtypes import DType
@@ -16,6 +16,7 @@ from tensorwise.ops.common import (
     broadcast,
     broadcast_shapes,
     common_dtype,
+    need_least_rank,
     need_rank,
     result_type,
 )
@@ -47,8 +48,7 @@ def _of_rank(tensor: Tensor, rank: int) -> Shape:
 @multiplying("matmul torch.linalg.matmul", saves="input:other other:input")
 def matmul(input: Tensor, other: Tensor) -> Tensor:
     for operand in (input, other):
-        if operand.shape == ():
-            raise WrongRank(operand, (1, 2, 3, 4))
+        need_least_rank(operand, 1, 2, 3, 4)
     if input.shape is None or other.shape is None:
         result = Tensor(None, _dtype(input, other))
         if other.shape is not None:

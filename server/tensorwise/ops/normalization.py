@@ -3,14 +3,15 @@
 from __future__ import annotations
 
 from tensorwise.model.facts.dtypes import DTypeMismatch
-from tensorwise.model.facts.shapes import LayerInput, SingleValuePerChannel, WrongRank
+from tensorwise.model.facts.shapes import LayerInput, SingleValuePerChannel
 from tensorwise.model.values.containers import items_of
 from tensorwise.model.values.dims import Dim, Poly, as_dim, differs, on_full_batch, product
 from tensorwise.model.values.dtypes import BFLOAT16, FLOAT16, FLOAT32, DType, floating
 from tensorwise.model.values.tensor import Tensor
 from tensorwise.model.values.unknown import NotKnown, Value
 from tensorwise.ops.activations import require_divisible
-from tensorwise.ops.common import axis_of
+from tensorwise.ops.common import need_least_rank
+from tensorwise.ops.ordering import check_axes
 from tensorwise.ops.registry import Autocast, op
 from tensorwise.ops.signature import Number
 from tensorwise.ops.strides import laid_out, row_major
@@ -39,11 +40,6 @@ def check_channels(input: Tensor, axis: int, parameter: str, *vectors: Tensor | 
                 raise LayerInput(input, axis, given, vector.shape[0], "channels", parameter)
 
 
-def _require_channels(input: Tensor, least: int) -> None:
-    if input.rank < least:
-        raise WrongRank(input, tuple(range(least, 6)))
-
-
 @op("F.batch_norm", saves="input weight")
 def batch_norm(
     input: Tensor,
@@ -58,7 +54,7 @@ def batch_norm(
     if is_empty(input) and input.rank < 2:
         raise NotKnown
     if input.shape is not None and not is_empty(input):
-        _require_channels(input, 2)
+        need_least_rank(input, 2, 3, 4, 5)
         check_channels(input, 1, "num_features", weight, running_mean)
         if training is True and on_full_batch(values_per_channel(input)) == 1:
             raise SingleValuePerChannel(input)
@@ -78,7 +74,7 @@ def instance_norm(
     eps: Number = 1e-5,
 ) -> Tensor:
     if input.shape is not None and not is_empty(input):
-        _require_channels(input, 2)
+        need_least_rank(input, 2, 3, 4, 5)
         check_channels(input, 1, "num_features", weight, running_mean)
         if use_input_stats is True and product(input.shape[2:]) == 1:
             raise SingleValuePerChannel(input)
@@ -94,7 +90,7 @@ def group_norm(
     eps: Number = 1e-5,
 ) -> Tensor:
     if input.shape is not None:
-        _require_channels(input, 2)
+        need_least_rank(input, 2, 3, 4, 5)
         check_channels(input, 1, "num_channels", weight)
         require_divisible(input.shape[1], num_groups, "channels", "num_groups")
     return input.like(dtype_with(input, weight))
@@ -104,8 +100,7 @@ def _check_last_axes(input: Tensor, normalized_shape: Value) -> None:
     sizes = items_of(normalized_shape)
     if not isinstance(sizes, tuple):
         return
-    if input.shape is not None and len(input.shape) < len(sizes):
-        raise WrongRank(input, (len(sizes), len(sizes) + 1))
+    need_least_rank(input, len(sizes), len(sizes) + 1)
     for back, (given, size) in enumerate(
         zip(reversed(input.shape or (input.trailing,)), reversed(sizes), strict=False), 1
     ):
@@ -138,13 +133,11 @@ def rms_norm(
 def local_response_norm(
     input: Tensor, size: Number, alpha: Number = 1e-4, beta: Number = 0.75, k: Number = 1.0
 ) -> Tensor:
-    if input.shape is not None:
-        _require_channels(input, 3)
+    need_least_rank(input, 3, 4, 5)
     return input if is_empty(input) else input.like(floating(input.dtype))
 
 
 @op("F.normalize", saves="input", autocast=Autocast.FLOAT32_ON_GPU)
 def normalize(input: Tensor, p: Number = 2.0, dim: Value = 1, eps: Number = 1e-12) -> Tensor:
-    if isinstance(dim, int) and input.shape is not None:
-        axis_of(input, dim)
+    check_axes(input, dim)
     return input.like(require_floating(input))

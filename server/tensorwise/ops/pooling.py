@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from functools import partial
 
+from tensorwise.base.plugins import for_each
 from tensorwise.model.values.containers import items_of
 from tensorwise.model.values.dims import Dim, as_dim, differs, symbol
 from tensorwise.model.values.dtypes import INT64, UINT8
@@ -56,6 +57,7 @@ def _with_indices(values: Tensor, wanted: bool) -> Value:
     return (values, Tensor(values.shape, INT64)) if wanted else values
 
 
+@for_each((1, 2, 3))
 def _declare(count: int) -> None:
     # On the CPU, autocast runs some forms of the 3-D pools in float32.
     cast = Autocast.UNKNOWN if count == 3 else Autocast.UNCHANGED
@@ -144,6 +146,7 @@ def _declare(count: int) -> None:
         return Tensor((*input.dims[:first], *sizes), input.dtype)
 
 
+@for_each((2, 3))
 def _declare_fractional(count: int) -> None:
     @op(f"F.fractional_max_pool{count}d", autocast=Autocast.FLOAT32_ON_CPU)
     def fractional_max_pool(
@@ -175,9 +178,3 @@ def last_sizes(output_size: Value, count: int) -> Shape:
     if len(items) < count:
         raise NotKnown
     return tuple(map(as_dim, items[-count:]))
-
-
-for _count in (1, 2, 3):
-    _declare(_count)
-for _count in (2, 3):
-    _declare_fractional(_count)

@@ -4,17 +4,15 @@ from __future__ import annotations
 
 from tensorwise.model.facts.dtypes import ClassLabels
 from tensorwise.model.facts.shapes import SizeMismatch, TargetShape
-from tensorwise.model.values.dims import differs
+from tensorwise.model.values.dims import differs, shapes_differ
 from tensorwise.model.values.dtypes import INT64, DType
 from tensorwise.model.values.tensor import Shape, Tensor, blank
 from tensorwise.model.values.unknown import NotKnown, Value
 from tensorwise.ops.common import broadcast, need_rank
-from tensorwise.ops.losses import reduced
+from tensorwise.ops.losses import FULL, reduced
 from tensorwise.ops.registry import Autocast, Devices, op
 from tensorwise.ops.signature import Number
 from tensorwise.ops.windows import is_empty, require_floating
-
-FULL = Autocast.FLOAT32
 
 
 def _float_of(first: Tensor, *others: Tensor | None) -> DType | None:
@@ -182,7 +180,7 @@ def multilabel_margin_loss(
     reduction: Value = "mean",
 ) -> Tensor:
     if input.shape is not None and target.shape is not None and input.rank == 2:
-        if target.rank != 2 or any(map(differs, input.shape, target.shape)):
+        if shapes_differ(input.shape, target.shape):
             raise TargetShape(input, target, input.shape)
     _require_labels(input, target)
     shape = None if input.shape is None else input.shape[:-1]

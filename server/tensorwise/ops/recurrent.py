@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from tensorwise.model.facts.shapes import StateKind, StateShape
 from tensorwise.model.values.containers import items_of
-from tensorwise.model.values.dims import Dim, differs, symbol
+from tensorwise.model.values.dims import Dim, differs, shapes_differ, symbol
 from tensorwise.model.values.dtypes import DType
 from tensorwise.model.values.tensor import CONTIGUOUS, NeedsShape, Shape, Tensor
 from tensorwise.model.values.unknown import NotKnown, Value, without_none
@@ -38,9 +38,8 @@ def _new_state(
 ) -> Value:
     for state, expected in zip(given, shapes, strict=False):
         if isinstance(state, Tensor) and not is_empty(input):
-            if state.shape is not None:
-                if state.rank != len(expected) or any(map(differs, state.shape, expected)):
-                    raise StateShape(input, state, expected)
+            if state.shape is not None and shapes_differ(state.shape, expected):
+                raise StateShape(input, state, expected)
             if state is given[0]:  # an LSTM's second state is only multiplied, which promotes
                 common_dtype(state, input)
             elif state.dtype is not dtype:

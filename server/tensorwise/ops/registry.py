@@ -12,7 +12,7 @@ from __future__ import annotations
 
 from collections.abc import Callable
 from enum import Enum, auto
-from typing import TypeVar
+from typing import Any, TypeVar
 
 from tensorwise.model.values.tensor import Tensor
 from tensorwise.model.values.unknown import Value
@@ -57,6 +57,13 @@ def same_dtype(first: Tensor) -> Tensor:
 
 
 class Op:
+    """How the interpreter is to treat `function`.
+
+    saves: what backward needs, by parameter name or `result`. `input:weight,bias` means that
+        `input` is saved only if `weight` or `bias` requires grad. Claim nothing that is not sure.
+    integers_on_cuda: False if only the CPU has a kernel for integers.
+    """
+
     def __init__(
         self,
         name: str,
@@ -105,41 +112,18 @@ def _spellings(name: str) -> list[str]:
     return [f"torch.{name}" if name.startswith("Tensor.") else name]
 
 
-def op(
-    names: str,
-    *,
-    in_place: bool = False,
-    saves: str = "",
-    differentiable: bool = True,
-    grad_from_first: bool = False,
-    devices: Devices = Devices.SCALARS_MIX,
-    autocast: Autocast | AutocastChoice = Autocast.UNCHANGED,
-    integers_on_cuda: bool = True,
-    fallback: Callable[[Tensor], Value] | None = None,
-) -> Callable[[Body], Body]:
+def op(names: str, *, in_place: bool = False, **traits: Any) -> Callable[[Body], Body]:
     """Registers a function under each of the space-separated `names`. Decorators may be stacked.
 
     names: `relu` serves torch.relu and Tensor.relu; `F.relu`, `torch.cat`, `Tensor.view` and
         `property.T` serve one spelling. A name that ends in `_` is in-place.
     in_place: each name also exists with a trailing `_`.
-    saves: what backward needs, by parameter name or `result`. `input:weight,bias` means that
-        `input` is saved only if `weight` or `bias` requires grad. Claim nothing that is not sure.
-    integers_on_cuda: False if only the CPU has a kernel for integers.
+    traits: the keywords of `Op`.
     """
 
     def register(function: Body) -> Body:
         for name in names.split():
-            declared = Op(
-                name.rpartition(".")[2].removesuffix("_"),
-                function,
-                saves=saves,
-                differentiable=differentiable,
-                grad_from_first=grad_from_first,
-                devices=devices,
-                autocast=autocast,
-                integers_on_cuda=integers_on_cuda,
-                fallback=fallback,
-            )
+            declared = Op(name.rpartition(".")[2].removesuffix("_"), function, **traits)
             mutates = name.endswith("_") and not name.endswith("__")
             for spelling in _spellings(name):
                 OPS[spelling] = InPlace(declared) if mutates else declared
@@ -151,6 +135,6 @@ def op(
 
 
 def op_named(name: str) -> Op:
-    """By its full dotted name, such as `torch.nn.functional.relu`."""
-    found = OPS[name]
+    """By its full dotted name, or as `op` spells it: `torch.nn.functional.relu` or `F.relu`."""
+    found = OPS[_spellings(name)[0]]
     return found.op if isinstance(found, InPlace) else found

@@ -9,10 +9,16 @@ from tensorwise.model.facts.shapes import WrongRank
 from tensorwise.model.values.containers import items_of
 from tensorwise.model.values.dims import Assumed, Dim, Poly, differs, product, show_as, symbol
 from tensorwise.model.values.dtypes import BOOL, INT32, INT64
-from tensorwise.model.values.tensor import CONTIGUOUS, Shape, Tensor
+from tensorwise.model.values.tensor import CONTIGUOUS, Shape, Tensor, unranked
 from tensorwise.model.values.unknown import NotKnown, Value
 from tensorwise.ops.activations import require_divisible
-from tensorwise.ops.common import better_known, common_dtype, need_rank, need_same_sizes
+from tensorwise.ops.common import (
+    better_known,
+    common_dtype,
+    need_least_rank,
+    need_rank,
+    need_same_sizes,
+)
 from tensorwise.ops.registry import Autocast, op, same_dtype
 from tensorwise.ops.signature import Dims, Number
 from tensorwise.ops.strides import plain_if
@@ -35,12 +41,10 @@ def pad(input: Tensor, pad: Dims, mode: Value = "constant", value: Number = None
     if len(pad) % 2:
         raise NotKnown
     if input.shape is None:
-        result = Tensor(None, input.dtype)
-        if input.trailing is not None and pad:
-            result.trailing = unchanged_or(input.trailing, input.trailing + pad[0] + pad[1])
-        return result
-    if input.rank < count:
-        raise WrongRank(input, (count, count + 1, count + 2))
+        last = input.trailing if pad else None
+        grown = None if last is None else unchanged_or(last, last + pad[0] + pad[1])
+        return unranked(grown, input.dtype)
+    need_least_rank(input, count, count + 1, count + 2)
     if isinstance(mode, str) and mode != "constant":
         require_spatial(input, count, None)
     shape = list(input.shape)
@@ -156,8 +160,7 @@ def pixel_unshuffle(input: Tensor, downscale_factor: Dim) -> Tensor:
 
 @op("F.channel_shuffle torch.channel_shuffle", fallback=same_dtype)
 def channel_shuffle(input: Tensor, groups: Dim) -> Tensor:
-    if input.rank < 3:
-        raise WrongRank(input, (3, 4, 5))
+    need_least_rank(input, 3, 4, 5)
     require_divisible(input.dims[1], groups, "channels", "groups")
     return Tensor(input.shape, input.dtype)
 

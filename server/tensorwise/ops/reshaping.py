@@ -106,8 +106,7 @@ def view(input: Tensor, *size: Value, dtype: Value = None) -> Tensor:
         dtype = size[0]
     if dtype is not None:
         return _reinterpreted(input, dtype if isinstance(dtype, DType) else None)
-    shape = sizes_of(size)
-    return _viewed(input, shape)
+    return _viewed(input, sizes_of(size))
 
 
 def _reinterpreted(input: Tensor, dtype: DType | None) -> Tensor:

@@ -54,9 +54,7 @@ def diff(
 
 @op("torch.trapezoid torch.trapz", autocast=Autocast.UNKNOWN)
 def trapezoid(y: Tensor, x: Tensor | None = None, *, dx: Number = 1, dim: int = -1) -> Tensor:
-    if x is None:
-        return Tensor(reduced(y, (dim,), False, None).shape, floating(y.dtype))
-    if x.rank != 1 and x.shape != y.shape:
+    if x is not None and x.rank != 1 and x.shape != y.shape:
         raise NotKnown  # the spacing broadcasts in a way of its own
-    dtype = floating(promote_all((y.dtype, x.dtype)))
-    return Tensor(reduced(y, (dim,), False, None).shape, dtype)
+    dtype = y.dtype if x is None else promote_all((y.dtype, x.dtype))
+    return Tensor(reduced(y, (dim,), False, None).shape, floating(dtype))

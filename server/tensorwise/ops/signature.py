@@ -35,6 +35,7 @@ from tensorwise.model.values.unknown import (
     OneOf,
     Unknown,
     Value,
+    unknown_like,
     without_none,
 )
 
@@ -283,5 +284,5 @@ def keywords_of(mapping: Value) -> dict[str, Value]:
     """What `**mapping` passes."""
     if not isinstance(mapping, Dict):
         return {UNKNOWN_KEYWORDS: UNKNOWN}
-    named = mapping.entries.named
-    return named if mapping.entries.others is MISSING else named | {UNKNOWN_KEYWORDS: UNKNOWN}
+    named, others = mapping.entries.named, mapping.entries.others
+    return named if others is MISSING else named | {UNKNOWN_KEYWORDS: unknown_like(others)}

@@ -125,12 +125,9 @@ def slice_extent(size: Dim, start: Dim | None, stop: Dim | None, step: Dim = 1) 
     last: Dim = size if stop is None else stop
     if step == 1:
         begin, end = _position(first, size), _position(last, size)
-        if (
-            begin is not None
-            and end is not None
-            and (begin == 0 or end == size or _fits(begin, end, size))
-        ):
-            return end if begin == 0 else end - begin
+        if begin is not None and end is not None:
+            if begin == 0 or end == size or _fits(begin, end, size):
+                return end if begin == 0 else end - begin
         width = last - first if first != 0 else last
         if stop is not None and _is_taken_to_fit(size, first, width):
             return width

@@ -5,14 +5,14 @@ from __future__ import annotations
 from collections.abc import Iterable
 from itertools import pairwise
 
-from tensorwise.model.facts.shapes import AxisTooShort, SplitSizes, WrongRank
+from tensorwise.model.facts.shapes import AxisTooShort, SplitSizes
 from tensorwise.model.values.containers import Many, items_of
 from tensorwise.model.values.dims import Dim, as_dim, constant, differs, exact_quotient
 from tensorwise.model.values.joins import kind_of
 from tensorwise.model.values.tensor import Tensor
 from tensorwise.model.values.unknown import NotKnown, Value
 from tensorwise.ops.axes import some_view
-from tensorwise.ops.common import axis_of, with_size
+from tensorwise.ops.common import axis_of, need_least_rank, with_size
 from tensorwise.ops.indexing import check_position
 from tensorwise.ops.registry import Devices, op
 from tensorwise.ops.sizes import computed, exceeds, slice_extent, some_size
@@ -26,8 +26,7 @@ def _some_views(input: Tensor) -> Value:
 
 
 def _axis(input: Tensor, dim: int) -> int:
-    if input.shape == ():
-        raise WrongRank(input, (1,))
+    need_least_rank(input, 1)
     return dim if input.shape is None else axis_of(input, dim)
 
 

@@ -12,6 +12,7 @@ from tensorwise.model.values.unknown import NotKnown, Value
 from tensorwise.ops.axes import need_one_graph, some_view
 from tensorwise.ops.common import axis_of, better_known, broadcast, common_dtype, with_size
 from tensorwise.ops.registry import Devices, op, same_dtype
+from tensorwise.ops.reshaping import ravel
 from tensorwise.ops.signature import Number
 from tensorwise.ops.sizes import at_least, computed, exceeds, is_one, sizes_of, some_size
 from tensorwise.ops.strides import strided
@@ -74,15 +75,13 @@ def broadcast_sizes(*shapes: Value) -> Value:
 def _tiled(input: Tensor, counts: Shape) -> Tensor:
     rank = max(input.rank, len(counts))
     sizes, counts = ((1,) * (rank - len(dims)) + dims for dims in (input.dims, counts))
-    shape = [
-        size
-        if count == 1 and not isinstance(count, Assumed)
-        else count
-        if size == 1
-        else size * count
-        for size, count in zip(sizes, counts, strict=True)
-    ]
-    return Tensor(shape, input.dtype, CONTIGUOUS)
+    return Tensor(map(_times, sizes, counts), input.dtype, CONTIGUOUS)
+
+
+def _times(size: Dim, count: Dim) -> Dim:
+    if count == 1 and not isinstance(count, Assumed):
+        return size
+    return count if size == 1 else size * count
 
 
 @op("Tensor.repeat", devices=Devices.FIRST)
@@ -111,9 +110,7 @@ def repeat_interleave(
     input: Tensor, repeats: Value = None, dim: int | None = None, *, output_size: Number = None
 ) -> Tensor:
     axis = 0 if dim is None else axis_of(input, dim)
-    shape = (
-        input.dims if dim is not None else (some_size() if input.shape is None else input.numel,)
-    )
+    shape = (ravel(input) if dim is None else input).dims
     if not shape:
         raise NotKnown
     uniform = repeats is not None and not isinstance(repeats, Tensor)
@@ -158,9 +155,8 @@ def combinations(input: Tensor, r: int = 2, with_replacement: bool = False) -> T
     if not 0 < r <= 16:
         raise NotKnown
     extra = r - 1 if with_replacement else 0
-    return Tensor(
-        (computed(lambda n: math.comb(n + extra, r), vector_length(input)), r), input.dtype
-    )
+    count = computed(lambda n: math.comb(n + extra, r), vector_length(input))
+    return Tensor((count, r), input.dtype)
 
 
 @op("Tensor.unfold", fallback=some_view)

@@ -145,11 +145,7 @@ def layout_like(input: Tensor, shape: Shape | None, spatial: int) -> Shape | Non
     """The strides of a result that keeps its input's memory format."""
     if input.strides is None or input.strides == CONTIGUOUS:
         return input.strides
-    if (
-        shape is None
-        or input.shape is None
-        or not len(shape) == len(input.shape) == 4 == spatial + 2
-    ):
+    if not shape or not input.shape or not len(shape) == input.rank == 4 == spatial + 2:
         return None
     # With an axis of one element, the two formats cannot be told apart.
     if 1 not in input.shape[1:] and all(map(equal, input.strides, _channels_last(input.shape))):

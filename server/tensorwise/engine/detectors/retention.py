@@ -124,9 +124,7 @@ def _keep_fields(
             written.update(zip(value.fields, node.args, strict=False))
         written.update((keyword.arg, keyword.value) for keyword in node.keywords)
     pairs = zip(value.fields, value, strict=True)
-    stored = Record(keep(run, container, member, written.get(field)) for field, member in pairs)
-    stored.fields, stored.cls = value.fields, value.cls
-    return stored
+    return value.holding(keep(run, container, it, written.get(field)) for field, it in pairs)
 
 
 def _keep_members(

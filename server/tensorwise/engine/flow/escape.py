@@ -23,6 +23,12 @@ def lose_graph(value: Value) -> None:
             member.node.mark("escaped")
 
 
+def unknown_from(*given: Value) -> Unknown:
+    """The result of a call that we do not follow, and that changes nothing."""
+    lose_graph(given)
+    return UNKNOWN
+
+
 def forget(run: Machine, value: Value, kept: Container[Value] = ()) -> None:
     """Unknown code has had `value`, and may have changed anything in it.
 

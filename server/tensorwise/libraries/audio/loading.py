@@ -58,8 +58,7 @@ def _note_floats(run: Machine, path: Value) -> None:
         if all(sound.is_float for sound in sounds.values()):
             name = next(iter(sounds))
             fact = FloatsAsIntegers(files.display_name(run, name))
-            fact.rest_on(files.rests_on(run, name))
-            run.record(fact)
+            run.record(fact.rest_on(files.rests_on(run, name)))
 
 
 def _note_unlike(run: Machine, names: Value, sounds: dict[Value, Sound]) -> None:
@@ -70,9 +69,7 @@ def _note_unlike(run: Machine, names: Value, sounds: dict[Value, Sound]) -> None
     by_length = sorted(found, key=lambda entry: found[entry].frames)
     kinds = {found[entry]._replace(frames=0): entry for entry in reversed(found)}
     for entry in (by_length[0], by_length[-1], *kinds.values()):
-        text = names.texts[entry]
-        relied = files.rests_on(run, text) | names.relied
-        run.draws.worth_trying[entry] = files.display_name(run, text), relied
+        drawing.note_for_trial(run, names, entry)
     run.draws.fewest = len(found)
 
 

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Callable
+from functools import partial
 
 from tensorwise.engine.registry import function, getter, method
 from tensorwise.libraries.configs.parsers import load_yaml
@@ -27,14 +28,11 @@ def _rebuilt(run: Machine, value: Value, make: Callable[[Dict], Value], depth: i
         return List(map_items(lambda item: _rebuilt(run, item, make, depth + 1), value.items))
     if not isinstance(value, Dict) and not dict_classes.is_mapping(value):
         return value
-    held = entries(value)
-    known = {
-        key: _rebuilt(run, it, make, depth + 1) if isinstance(it, (List, Dict, Instance)) else it
-        for key, it in held.entries.known.items()
-    }
-    result = Dict(known, held.entries.others)
-    result.premises = held.premises
-    return make(result)
+
+    def member(it: Value) -> Value:
+        return _rebuilt(run, it, make, depth + 1) if isinstance(it, (List, Dict, Instance)) else it
+
+    return make(entries(value).mapped(member))
 
 
 def to_dict(run: Machine, value: Value) -> Value:
@@ -53,11 +51,7 @@ class Nesting(Flavour):
         is_nested = isinstance(value, Dict) or (
             self.in_lists and isinstance(value, List) and value.items and not _is_flat(value)
         )
-        return (
-            _rebuilt(run, value, lambda made: _holding(run, owner.cls, made))
-            if is_nested
-            else value
-        )
+        return _rebuilt(run, value, partial(_holding, run, owner.cls)) if is_nested else value
 
 
 def _is_flat(value: List) -> bool:
@@ -103,13 +97,9 @@ CONFIG_DICT = config_class(
 
 for _cls in (EASY_DICT, MUNCH):
     getter(_cls, "__dict__")(lambda run, self: self)
-for _cls, _name in {
-    MUNCH: "toDict",
-    ADDICT: "to_dict",
-    BOX: "to_dict",
-    CONFIG_DICT: "to_dict",
-}.items():
-    method(_cls, _name)(to_dict)
+for _cls in (ADDICT, BOX, CONFIG_DICT):
+    method(_cls, "to_dict")(to_dict)
+method(MUNCH, "toDict")(to_dict)
 function("munch.unmunchify")(to_dict)
 method(CONFIG_DICT, "lock unlock")(lambda run, self: self)
 method(CONFIG_DICT, "unlocked ignore_type")(lambda run, self: Inert(self))
@@ -120,7 +110,7 @@ function("ml_collections.config_dict.create")(
 
 @function("munch.munchify")
 def _munchify(run: Machine, x: Value) -> Value:
-    return _rebuilt(run, x, lambda made: _holding(run, MUNCH, made))
+    return _rebuilt(run, x, partial(_holding, run, MUNCH))
 
 
 MUNCH.vars["fromDict"] = Descriptor("staticmethod", Builtin("munch.munchify", _munchify))
@@ -162,6 +152,4 @@ def _merge(run: Machine, self: Value, other: Value = MISSING, /, **named: Value)
 
 
 for _cls in (MUNCH, ADDICT, BOX):
-    method(_cls, "copy")(
-        lambda run, self: _rebuilt(run, self, lambda it: _holding(run, self.cls, it))
-    )
+    method(_cls, "copy")(lambda run, self: _rebuilt(run, self, partial(_holding, run, self.cls)))

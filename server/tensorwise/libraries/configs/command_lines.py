@@ -15,7 +15,7 @@ from tensorwise.model.values.containers import List, items_of
 from tensorwise.model.values.dims import symbol
 from tensorwise.model.values.objects import Class, Instance, Kwargs, Modelled
 from tensorwise.model.values.unknown import MISSING, SOME_STR, UNKNOWN, Lost, NotKnown, Value
-from tensorwise.ops.signature import UNKNOWN_KEYWORDS
+from tensorwise.ops.signature import UNKNOWN_KEYWORDS, keywords_of
 
 MAX_DEPTH = 6
 
@@ -87,18 +87,16 @@ def _into_dataclasses(
 @method(_DataclassParser, "parse_dict")
 def _from_dict(run: Machine, self: _DataclassParser, args: Value, **options: Value) -> Value:
     """No value is converted. A library's class is given the keys that no other takes."""
-    held = entries(args).entries
-    given = held.named
-    rest = {} if held.others is MISSING else {UNKNOWN_KEYWORDS: held.others}
+    given = keywords_of(entries(args))
     fields = [records.field_names(it) if isinstance(it, Class) else () for it in self.classes]
     left = given.keys() - {name for names in fields for name in names}
     made = []
     for cls, names in zip(self.classes, fields, strict=True):
         is_whole = isinstance(cls, Class) and cls.site and not cls.opaque
-        own = {
-            key: it for key, it in given.items() if key in names or (key in left and not is_whole)
-        }
-        made.append(call_for_program(run, cls, (), own | rest))
+        taken = {*names, UNKNOWN_KEYWORDS, *(() if is_whole else left)}
+        made.append(
+            call_for_program(run, cls, (), {k: it for k, it in given.items() if k in taken})
+        )
     return tuple(made)
 
 

@@ -61,14 +61,21 @@ def load(
         except ValueError as error:
             raise Lost(run.lose(Cause.FILE, f"the text {error}")) from None
         return Builder(document, "", assumptions_of(source), exponent).value(document.data)
-    file = source.file if isinstance(source, FileText) and not source.is_line else source
-    if not isinstance(file, OpenFile) or getattr(source, "start", file.lines_read) != 0:
+    if (file := whole_file(source)) is None:
         raise Lost(run.lose(Cause.FILE, "its text is not known"))
     run.heap.set(file, "lines_read", UNKNOWN)
     encoding = file.encoding if file.is_text else "utf-8-sig"
     if not isinstance(encoding, str):
         raise Lost(run.lose(Cause.FILE, "its encoding is not known"))
     return value_of(run, file, read(run, file, reader, str(encoding)), exponent)
+
+
+def whole_file(source: Value) -> OpenFile | None:
+    """The file of which this is all the text, or which is open and has not been read from."""
+    file = source.file if isinstance(source, FileText) and not source.is_line else source
+    if isinstance(file, OpenFile) and getattr(source, "start", file.lines_read) == 0:
+        return file
+    return None
 
 
 def value_of(

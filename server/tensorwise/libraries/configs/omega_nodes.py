@@ -33,19 +33,15 @@ library_class("omegaconf.ListConfig omegaconf.listconfig.ListConfig", opaque=Tru
 class _OmegaConf(Flavour):
     def stored(self, run: Machine, owner: Instance, key: Value, value: Value) -> Value:
         node = node_of(run, owner, value)
-        schema = owner.vars.get(SCHEMA)
-        annotation = annotation_of(schema, key) if isinstance(schema, Class) else None
+        annotation = annotation_of(owner.vars.get(SCHEMA), key)
         if annotation is None or node is UNSET or isinstance(node, Interpolation):
             return node
         if is_section(node) or isinstance(node, Unknown):
             return node
 
         def nest(cls: Class, given: Value) -> Value:
-            return (
-                merged(run, cls, given)
-                if is_section(given) and records.is_dataclass(cls)
-                else given
-            )
+            is_nested = is_section(given) and records.is_dataclass(cls)
+            return merged(run, cls, given) if is_nested else given
 
         return node_of(run, owner, annotation.fit(run, node, nest))
 
@@ -146,8 +142,7 @@ def merge_entry(run: Machine, target: Instance, key: Value, value: Value) -> Non
 
 def _base_for(run: Machine, target: Instance, key: Value, old: Value) -> Value:
     """The section that a mapping is merged into where there is none yet, if it is not empty."""
-    schema = target.vars.get(SCHEMA)
-    annotation = annotation_of(schema, key) if isinstance(schema, Class) else None
+    annotation = annotation_of(target.vars.get(SCHEMA), key)
     base: Value = annotation and annotation.user_class(run)
     if isinstance(old, (Interpolation, Unknown, OneOf)) and old is not MISSING:
         base = Dict(others=UNKNOWN)

@@ -36,12 +36,11 @@ def load_json(run: Machine, source: Value, /, object_hook: Value = None) -> Valu
         return json_record(run, source)
     if not isinstance(source, (OpenFile, FileText, Carrier)):
         raise NotKnown  # a config comes from a file or a flag
-    file = source.file if isinstance(source, FileText) and not source.is_line else source
-    is_whole = isinstance(file, OpenFile) and getattr(source, "start", file.lines_read) == 0
+    file = documents.whole_file(source)
     try:
         loaded = documents.load(run, source, read_json, parse_json)
     except NotKnown:
-        if is_whole:
+        if file is not None:
             check_json_layout(run, file, by_line=False)
         raise
     return loaded if object_hook is None else hooked(loaded)

@@ -90,8 +90,7 @@ def _converted(value: Value, kind: type) -> Value:
     return assumed(result, assumptions_of(value)) if is_exact else UNKNOWN
 
 
-def annotation_of(cls: Class, field: Value) -> Annotation | None:
-    written = (
-        (owner, node) for owner in cls.mro for name, node in owner.annotations if name == field
-    )
+def annotation_of(cls: Value, field: Value) -> Annotation | None:
+    owners = cls.mro if isinstance(cls, Class) else ()
+    written = ((it, node) for it in owners for name, node in it.annotations if name == field)
     return next((Annotation(*it) for it in written), None)

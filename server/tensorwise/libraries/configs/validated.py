@@ -22,7 +22,7 @@ from tensorwise.model.values.objects import (
     is_a,
 )
 from tensorwise.model.values.unknown import MISSING, UNKNOWN, NotKnown, Value
-from tensorwise.ops.signature import UNKNOWN_KEYWORDS
+from tensorwise.ops.signature import UNKNOWN_KEYWORDS, keywords_of
 
 MODEL = library_class("pydantic.BaseModel pydantic.main.BaseModel", opaque=True)
 method(MODEL, "__init_subclass__")(lambda run, cls: records.declare_fields(cls))
@@ -67,14 +67,6 @@ def _field(
     return Field(MISSING if default is Ellipsis else default, default_factory, True)
 
 
-def _keywords(run: Machine, data: Value) -> Kwargs:
-    held = subscripts.as_dict(run, data)
-    if not isinstance(held, Dict):
-        return {UNKNOWN_KEYWORDS: UNKNOWN}
-    rest = {} if held.entries.others is MISSING else {UNKNOWN_KEYWORDS: held.entries.others}
-    return held.entries.named | rest
-
-
 @class_method(MODEL, "model_validate parse_obj")
 def built(run: Machine, cls: Value, data: Value) -> Value:
     """An object of the class, and of those of its fields, from nested dicts."""
@@ -82,7 +74,7 @@ def built(run: Machine, cls: Value, data: Value) -> Value:
         return data
     if not isinstance(cls, Class) or not (MODEL in cls.mro or records.is_dataclass(cls)):
         return UNKNOWN
-    given = _keywords(run, data)
+    given = keywords_of(subscripts.as_dict(run, data))
     return run.invoke(cls, (), given if MODEL in cls.mro else _fitted(run, cls, given))
 
 
@@ -154,7 +146,8 @@ def _dump(run: Machine, self: Value, depth: int = 0) -> Value:
 
 @method(MODEL, "model_copy copy")
 def _copy(run: Machine, self: Instance, update: Value = None, deep: Value = False) -> Value:
-    made, changes = deep_copy(run, self), {} if update is None else _keywords(run, update)
+    made = deep_copy(run, self)
+    changes = {} if update is None else keywords_of(subscripts.as_dict(run, update))
     if UNKNOWN_KEYWORDS in changes:
         return UNKNOWN
     for name, value in changes.items():

@@ -70,14 +70,9 @@ def _run_pattern(
     return tensor_calls.apply(run, op, (tensor, pattern, action, lengths), {})
 
 
-@function("einops.rearrange")
-def _rearrange(run: Machine, tensor: Value, pattern: Value, **lengths: Value) -> Value:
-    return _run_pattern(run, tensor, pattern, REARRANGE, lengths)
-
-
-@function("einops.repeat")
-def _repeat(run: Machine, tensor: Value, pattern: Value, **lengths: Value) -> Value:
-    return _run_pattern(run, tensor, pattern, REPEAT, lengths)
+@function(f"{REARRANGE} {REPEAT}", "einops.")
+def _move(called: str, run: Machine, tensor: Value, pattern: Value, **lengths: Value) -> Value:
+    return _run_pattern(run, tensor, pattern, called, lengths)
 
 
 @function("einops.reduce")
@@ -91,8 +86,7 @@ def _reduce(
 def _einsum(run: Machine, *arguments: Value) -> Value:
     pattern, operands = arguments[-1] if arguments else None, arguments[:-1]
     if not isinstance(pattern, str) or not any(isinstance(o, Tensor) for o in operands):
-        escape.lose_graph(operands)
-        return UNKNOWN
+        return escape.unknown_from(operands)
     # A name keeps its initial where it can, so that a message is still recognisable.
     letters: dict[str, str] = {}
     for name in dict.fromkeys(re.findall(r"\w+", pattern)):
@@ -111,9 +105,7 @@ def _reduce_layer(
     run: Machine, self: Instance, /, pattern: Value, reduction: Value, **lengths: Value
 ) -> None:
     initialise(run, self)
-    held = {"pattern": pattern, "reduction": reduction, "axes_lengths": Dict(dict(lengths.items()))}
-    for name, value in held.items():
-        run.heap.bind(self, name, value)
+    run.store(self, pattern=pattern, reduction=reduction, axes_lengths=Dict(dict(lengths.items())))
 
 
 @method(REARRANGE_LAYER, "__init__")

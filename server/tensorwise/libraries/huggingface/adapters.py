@@ -96,11 +96,7 @@ def _targets(run: Machine, model: Instance, settings: Kwargs) -> list[Instance] 
     if not endings or not all(isinstance(path, str) for path, _ in parts):
         return None
     found = [layer for path, layer in parts if _is_named(path, endings)]
-    if (
-        not found
-        and asked is not None
-        and all(map(_has_known_layers, (model, *dict(parts).values())))
-    ):
+    if not found and asked is not None and all(_has_known_layers(it) for _, it in walk(model)):
         last = (str(path).rpartition(".")[2] for path, layer in parts if _is_linear(layer))
         fault = NoAdapterTarget(model, endings, tuple(dict.fromkeys(last)))
         run.blame(fault, "get_peft_model", {}, assumptions_of(*endings) | model.assumptions)
@@ -117,13 +113,8 @@ def _adapted(run: Machine, layer: Instance, rank: Value, is_trainable: bool | No
     made, taken = map(as_dim, sizes[::-1] if layer.cls.inherits("Conv1D") else sizes)
     for name, shape in (("A", (as_dim(rank), taken)), ("B", (made, as_dim(rank)))):
         part = adapted.vars[f"lora_{name}.default.weight"] = parameter(*shape)
-        part.op, part.site, part.layer, part.requires_grad = (
-            "weight",
-            run.site,
-            adapted,
-            is_trainable,
-        )
-        part.device = getattr(weight, "device", None)
+        part.op, part.site, part.layer = "weight", run.site, adapted
+        part.device, part.requires_grad = getattr(weight, "device", None), is_trainable
         part.dtype = FLOAT32 if getattr(weight, "dtype", None) is FLOAT32 else None
     return adapted
 

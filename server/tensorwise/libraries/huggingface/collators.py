@@ -7,7 +7,6 @@ from tensorwise.libraries.huggingface.encodings import Encoding
 from tensorwise.libraries.huggingface.padding import IGNORED, Stacking, as_tensor, entries_of
 from tensorwise.libraries.huggingface.tokenizers import Tokenizer
 from tensorwise.libraries.torch.construction import created
-from tensorwise.libraries.torch.data.datasets import store
 from tensorwise.model.facts.core import Operation
 from tensorwise.model.facts.text_data import BadSetup
 from tensorwise.model.machine import Machine
@@ -43,7 +42,7 @@ def _declare(name: str, **defaults: Value) -> Class:
         fallback = dict.fromkeys(defaults, UNKNOWN) if UNKNOWN_KEYWORDS in kwargs else defaults
         given = fallback | dict(zip(defaults, args, strict=False)) | kwargs
         given[HAS_MODEL] = given.pop("model", None) is not None  # which it leaves as it is
-        store(run, self, **{key: given[key] for key in given if key != UNKNOWN_KEYWORDS})
+        run.store(self, **{key: given[key] for key in given if key != UNKNOWN_KEYWORDS})
         if given.get("mlm") is True and isinstance(tokenizer := given["tokenizer"], Tokenizer):
             tokenizer.need(run, "mask_token")
 
@@ -133,8 +132,8 @@ def _pad(run: Machine, self: Instance, features: Value, labelled: bool) -> Value
     name = "label" if "label" in known else "labels"
     labels = known.pop(name, MISSING) if labelled else MISSING
     stacking = Stacking(run, count_of(samples), self.site, "padding")
-    batch = tokenizer.pad(
-        stacking, keyed(known, sample.entries.others, lineage_of(sample)), options
+    batch = stacking.pad(
+        tokenizer, keyed(known, sample.entries.others, lineage_of(sample)), options
     )
     if not isinstance(batch, Encoding):
         return batch

@@ -31,14 +31,14 @@ SUCCESSORS = {
 
 def installed(run: Machine, name: str = "transformers") -> Distribution | None:
     """None also if the project asks for an older release, so that this is not the one meant."""
-    key = installed, name
-    if key not in run.recordings:
-        found = run.workspace.modules.environment(run.entry.path).distribution(name)
-        release = release_of(name, run.entry.path, run.workspace)
-        is_meant = found and release and found.version.startswith("{}.{}.".format(*release))
-        run.recordings[key] = found if is_meant else None
-    result: Distribution | None = run.recordings[key]
-    return result
+    return run.once(_find, name)
+
+
+def _find(run: Machine, name: str) -> Distribution | None:
+    found = run.workspace.modules.environment(run.entry.path).distribution(name)
+    release = release_of(name, run.entry.path, run.workspace)
+    is_meant = found and release and found.version.startswith("{}.{}.".format(*release))
+    return found if is_meant else None
 
 
 def is_since(run: Machine, major: int, name: str = "transformers") -> bool | None:

@@ -237,8 +237,7 @@ def _forward(
         return Output(Dict(dict(parts.items()), UNKNOWN), None, certain * is_ordered)
     if as_dict is False and form.is_pair and given.keys().isdisjoint(EXTRAS):
         return tuple(parts.values())
-    escape.lose_graph(hidden)
-    return UNKNOWN
+    return escape.unknown_from(hidden)
 
 
 def _parts(run: Machine, form: Kind, hidden: Tensor, given: Kwargs) -> Kwargs:

@@ -4,11 +4,19 @@ from __future__ import annotations
 
 from tensorwise.engine.language.mappings import DictLike
 from tensorwise.engine.registry import function
-from tensorwise.libraries.huggingface.encodings import LONG, SEVERAL, pads, rounded_up
+from tensorwise.libraries.huggingface.encodings import (
+    LONG,
+    SEVERAL,
+    Encoding,
+    filled,
+    pads,
+    rounded_up,
+)
+from tensorwise.libraries.huggingface.tokenizers import Tokenizer
 from tensorwise.libraries.numpy.array import Array
 from tensorwise.libraries.torch.construction import created, measure
 from tensorwise.libraries.torch.data.collate import Collation
-from tensorwise.model.facts.text_data import TextInBatch, UnevenTokens
+from tensorwise.model.facts.text_data import AbsentKey, TextInBatch, UnevenTokens
 from tensorwise.model.machine import Machine
 from tensorwise.model.values.cells import contents_of
 from tensorwise.model.values.containers import Dict, items_of
@@ -18,8 +26,17 @@ from tensorwise.model.values.dtypes import BOOL, FLOAT32, INT32, INT64, DType
 from tensorwise.model.values.joins import element_of, kind_of
 from tensorwise.model.values.objects import Kwargs
 from tensorwise.model.values.tensor import CONTIGUOUS, Tensor
-from tensorwise.model.values.tokens import bounded_in, innermost, token_count, uneven
-from tensorwise.model.values.unknown import FAILED, Failed, Value
+from tensorwise.model.values.tokens import (
+    Lineage,
+    bounded_in,
+    innermost,
+    keyed,
+    lineage_of,
+    nested,
+    token_count,
+    uneven,
+)
+from tensorwise.model.values.unknown import FAILED, MISSING, UNKNOWN, Failed, Value
 from tensorwise.ops.signature import UNKNOWN_KEYWORDS
 from tensorwise.ops.sizes import some_size
 from tensorwise.syntax.parsed import Site
@@ -56,6 +73,40 @@ class Stacking:
     def __init__(self, run: Machine, size: Dim, collator: Site | None, by: str) -> None:
         self.run, self.size, self.collator, self.by = run, size, collator, by
         self.lengths: dict[Dim, Dim] = {}  # before padding, and after
+
+    def pad(self, tokenizer: Tokenizer, sample: Dict, options: Kwargs) -> Value:
+        """As `tokenizer.pad` does, into tensors."""
+        run, known = self.run, sample.entries.known
+        lineage = lineage_of(sample) or Lineage("a sample")
+        if "input_ids" not in known:
+            if sample.entries.others is not MISSING or tokenizer.keys is None:
+                return UNKNOWN
+            run.blame(AbsentKey("input_ids", tuple(known), lineage), "pad")
+            return FAILED
+        if pads(options.get("padding", True)):
+            tokenizer.need(run, "pad_token")
+        if options.get("padding") == "max_length" and options.get("max_length") is None:
+            options = {**options, "max_length": tokenizer.setting("model_max_length")}
+        length = self.pad_to(known["input_ids"], options)
+        if measure(run, known["input_ids"]).shape is None and not items_of(known["input_ids"]):
+            length = symbol("tokens", minimum=0)
+        has_mask = "attention_mask" in (tokenizer.keys or ("attention_mask",))
+        added = {"attention_mask": nested(some_size(), (length,))} if length and has_mask else {}
+        parts: dict[Value, Value] = {}
+        for key, part in (known | {k: v for k, v in added.items() if k not in known}).items():
+            is_padded = key in PADDED and length is not None
+            parts[key] = self.column(key, part, *((length, INT64) if is_padded else ()))
+            if isinstance(parts[key], Failed):
+                return FAILED
+        ids, bounds = parts["input_ids"], tokenizer.bounds(on_full_batch(self.size) != 1)
+        if bounds and bounds != tokenizer.bounds(False) and length is not None:
+            parts["input_ids"] = filled(run, (self.size, length), "pt", bounds) if ids else ids
+        if on_full_batch(self.size) != 1:
+            if any(map(uneven, measure(run, known["input_ids"]).shape or ())):
+                tokenizer.note_padding(parts["input_ids"], options, options.get("padding", True))
+        is_whole = sample.entries.others is MISSING and (length or "attention_mask" in known)
+        others = MISSING if is_whole else UNKNOWN
+        return Encoding(keyed(parts, others, lineage._replace(what="the batch")))
 
     def pad_to(self, part: Value, options: Kwargs, name: str = "tokens") -> Dim | None:
         """Settles the length that `part` gets. None if it has not exactly one axis."""

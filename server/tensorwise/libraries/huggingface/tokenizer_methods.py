@@ -44,7 +44,7 @@ def _pad(run: Machine, self: Tokenizer, encoded_inputs: Value, **options: Value)
     is_plain = options.keys().isdisjoint((UNKNOWN_KEYWORDS, "return_attention_mask"))
     if sample is None or size is None or options.get("return_tensors") != "pt" or not is_plain:
         return UNKNOWN
-    return self.pad(Stacking(run, size, run.site, "padding"), sample, options)
+    return Stacking(run, size, run.site, "padding").pad(self, sample, options)
 
 
 def _makes_one_sample(frame: Frame | None) -> bool:
@@ -70,13 +70,9 @@ def _chat(run: Machine, self: Tokenizer, conversation: Value, **options: Value) 
     if "return_assistant_tokens_mask" in options or options.get("tokenize", True) is not True:
         return UNKNOWN
     encoded = self.call(run, (text,), options)
-    return (
-        encoded
-        if as_dict is True
-        else run.item(encoded, "input_ids")
-        if as_dict is False
-        else UNKNOWN
-    )
+    if not isinstance(as_dict, bool):
+        return UNKNOWN
+    return encoded if as_dict else run.item(encoded, "input_ids")
 
 
 def _decoded_shape(run: Machine, ids: Value) -> Shape | None:

@@ -16,29 +16,18 @@ from tensorwise.libraries.huggingface.encodings import (
     length_of,
     pads,
 )
-from tensorwise.libraries.huggingface.padding import PADDED, Stacking
 from tensorwise.libraries.huggingface.tokenizer_files import ROLES, Description, base_outline
-from tensorwise.libraries.torch.construction import measure
-from tensorwise.model.facts.text_data import AbsentKey, MissingToken, NotInRelease, NotText
+from tensorwise.model.facts.text_data import MissingToken, NotInRelease, NotText
 from tensorwise.model.machine import Machine
 from tensorwise.model.values.cells import contents_of
-from tensorwise.model.values.containers import Dict, items_of
+from tensorwise.model.values.containers import Dict
 from tensorwise.model.values.dims import Dim, assumed, on_full_batch, symbol
-from tensorwise.model.values.dtypes import INT64
 from tensorwise.model.values.forms import Form, form_of
 from tensorwise.model.values.heap import tick
 from tensorwise.model.values.joins import kind_of
 from tensorwise.model.values.objects import Args, Builtin, Kwargs, Modelled
 from tensorwise.model.values.tensor import Tensor
-from tensorwise.model.values.tokens import (
-    RIGHT_PADDED,
-    Lineage,
-    innermost,
-    keyed,
-    lineage_of,
-    nested,
-    uneven,
-)
+from tensorwise.model.values.tokens import RIGHT_PADDED, Lineage, innermost, keyed
 from tensorwise.model.values.unknown import FAILED, MISSING, SOME_STR, UNKNOWN, Failed, Value
 from tensorwise.ops.signature import UNKNOWN_KEYWORDS
 from tensorwise.ops.sizes import some_size
@@ -133,10 +122,8 @@ class Tokenizer(Modelled):
         if name.removesuffix("_id") in ROLES and name not in ROLES:
             end = self.setting("eos_token")
             is_end = isinstance(value, int) and value == self.id_of(end)
-            name, value = (
-                name.removesuffix("_id"),
-                end if is_end else None if value is None else SOME_STR,
-            )
+            name = name.removesuffix("_id")
+            value = end if is_end else None if value is None else SOME_STR
         subscripts.put_entry(run, self.state, name, value)
 
     def need(self, run: Machine, role: str) -> None:
@@ -182,7 +169,7 @@ class Tokenizer(Modelled):
         parts: dict[Value, Value] = {"input_ids": filled(run, shape, form, bounds)}
         is_even = texts.words[0] is not None and len(set(texts.words)) == 1
         if is_padded and texts.is_known and (not is_even or options.get("padding") == "max_length"):
-            self._note_padding(parts["input_ids"], options, options.get("padding"))
+            self.note_padding(parts["input_ids"], options, options.get("padding"))
         is_plain = not overflows or (texts.rows is not None and declarations.is_since(run, 5))
         is_whole = self.keys is not None and bool(is_plain)
         for key, switch in OPTIONAL_PARTS.items():
@@ -201,44 +188,10 @@ class Tokenizer(Modelled):
         result.tokens = length
         return result
 
-    def _note_padding(self, ids: Value, options: Kwargs, padding: Value) -> None:
+    def note_padding(self, ids: Value, options: Kwargs, padding: Value) -> None:
         side = options.get("padding_side") or self.setting("padding_side")
         if isinstance(ids, Tensor) and pads(padding) and side == "right":
             ids.operands = {**(ids.operands or {}), RIGHT_PADDED: self.site}
-
-    def pad(self, stacking: Stacking, sample: Dict, options: Kwargs) -> Value:
-        """Gives tensors."""
-        run, known = stacking.run, sample.entries.known
-        lineage = lineage_of(sample) or Lineage("a sample")
-        if "input_ids" not in known:
-            if sample.entries.others is not MISSING or self.keys is None:
-                return UNKNOWN
-            run.blame(AbsentKey("input_ids", tuple(known), lineage), "pad")
-            return FAILED
-        if pads(options.get("padding", True)):
-            self.need(run, "pad_token")
-        if options.get("padding") == "max_length" and options.get("max_length") is None:
-            options = {**options, "max_length": self.setting("model_max_length")}
-        length = stacking.pad_to(known["input_ids"], options)
-        if measure(run, known["input_ids"]).shape is None and not items_of(known["input_ids"]):
-            length = symbol("tokens", minimum=0)
-        has_mask = "attention_mask" in (self.keys or ("attention_mask",))
-        added = {"attention_mask": nested(some_size(), (length,))} if length and has_mask else {}
-        parts: dict[Value, Value] = {}
-        for key, part in (known | {k: v for k, v in added.items() if k not in known}).items():
-            is_padded = key in PADDED and length is not None
-            parts[key] = stacking.column(key, part, *((length, INT64) if is_padded else ()))
-            if isinstance(parts[key], Failed):
-                return FAILED
-        ids, bounds = parts["input_ids"], self.bounds(on_full_batch(stacking.size) != 1)
-        if bounds and bounds != self.bounds(False) and length is not None:
-            parts["input_ids"] = filled(run, (stacking.size, length), "pt", bounds) if ids else ids
-        if on_full_batch(stacking.size) != 1:
-            if any(map(uneven, measure(run, known["input_ids"]).shape or ())):
-                self._note_padding(parts["input_ids"], options, options.get("padding", True))
-        is_whole = sample.entries.others is MISSING and (length or "attention_mask" in known)
-        others = MISSING if is_whole else UNKNOWN
-        return Encoding(keyed(parts, others, lineage._replace(what="the batch")))
 
 
 def _rejects(run: Machine, text: Value) -> bool:

@@ -52,8 +52,7 @@ def _create(run: Machine, model: Value, return_nodes: Value) -> Value:
 def _forward(run: Machine, self: Instance, x: Value) -> Value:
     source = self.vars.get(SOURCE)
     if not isinstance(source, _Source) or any("forward" in it.vars for it in source.taps):
-        escape.lose_graph(x)
-        return UNKNOWN
+        return escape.unknown_from(x)
     found: dict[Value, Value] = {}
     end = Landing(run.heap.mark())
 

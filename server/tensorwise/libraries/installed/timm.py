@@ -47,10 +47,8 @@ def _import_registering_modules(run: Machine) -> None:
     for _ in range(MAX_PACKAGE_DEPTH):
         for path, module in list(run.modules.items()):
             if isinstance(module, UserModule) and module.scope is None and path.suffix == ".py":
-                if (
-                    path.name == "__init__.py"
-                    or "register_model" in run.workspace.parsed(path).text
-                ):
+                is_package = path.name == "__init__.py"
+                if is_package or "register_model" in run.workspace.parsed(path).text:
                     module.load(run)
 
 

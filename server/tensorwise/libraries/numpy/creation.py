@@ -149,12 +149,6 @@ def _from_buffer(
     run: Machine, buffer: Value, dtype: Value = None, *args: Value, **kw: Value
 ) -> Value:
     wanted = dtype_named(dtype, FLOAT64)
-    if (
-        isinstance(buffer, Buffer)
-        and isinstance(buffer.size, int)
-        and wanted
-        and not args
-        and not kw
-    ):
-        return Array((buffer.size // wanted.itemsize,), wanted)
-    return Array((some_size(),), wanted)
+    size = buffer.size if isinstance(buffer, Buffer) and not args and not kw else None
+    count = size // wanted.itemsize if isinstance(size, int) and wanted else some_size()
+    return Array((count,), wanted)

@@ -138,14 +138,14 @@ def _any_of(run: Machine, drawn: Drawn) -> Value:
     if not drawn.texts:
         return Array(None, None)
     entry, name = next(iter(drawn.texts.items()))
-    header, relied = files.read(run, name, arrays.read_header), files.rests_on(run, name)
+    header = files.read(run, name, arrays.read_header)
     others = (files.read(run, it, arrays.read_header) for it in drawn.texts.values())
     if header.dtype == arrays.OBJECTS:
         return Array(None, None)
     if drawn.is_whole and all(it == header for it in others):
         return _stored(run, name, header)
     if drawn.is_met and run.draws.picked is None and not run.muted:
-        run.draws.worth_trying[entry] = files.display_name(run, name), relied | drawn.relied
+        drawing.note_for_trial(run, drawn, entry)
     return Array(None, None)
 
 

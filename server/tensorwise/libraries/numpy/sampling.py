@@ -20,7 +20,7 @@ from tensorwise.model.values.contents import Order
 from tensorwise.model.values.dims import as_dim, symbol
 from tensorwise.model.values.dtypes import FLOAT64, INT64, DType
 from tensorwise.model.values.joins import element_of, kind_of
-from tensorwise.model.values.objects import External
+from tensorwise.model.values.objects import Args, External, Kwargs
 from tensorwise.model.values.tensor import Shape
 from tensorwise.model.values.unknown import SOME_FLOAT, NotKnown, Value
 
@@ -49,15 +49,25 @@ def _drawn(shape: Shape | None, dtype: DType | None) -> Value:
     return Array(shape, dtype)
 
 
+def _bounds(args: Args, kwargs: Kwargs) -> tuple[int, int] | None:
+    """Of the integers that `randint` draws."""
+    given = [*args[:2], *(kwargs[key] for key in ("low", "high") if key in kwargs)]
+    ends = [end for end in given if isinstance(end, int)]
+    if not ends or len(ends) < len(given) or "endpoint" in kwargs:
+        return None
+    return min(ends) if len(ends) == 2 else 0, max(ends) - 1
+
+
 def _distribution(names: str, count: int, default: DType) -> None:
     @_drawing(names)
-    def draw(
-        run: Machine, *args: Value, size: Value = None, dtype: Value = None, **kw: Value
-    ) -> Value:
+    def draw(called: str, run: Machine, *args: Value, **kw: Value) -> Value:
+        size, dtype = kw.pop("size", None), kw.pop("dtype", None)
         size = args[count] if len(args) > count else size
         dtype = args[count + 1] if len(args) > count + 1 else dtype
         if size is not None:
-            return Array(shape_from(size), dtype_named(dtype, default))
+            result = Array(shape_from(size), dtype_named(dtype, default))
+            result.bounds = _bounds(args, kw) if called.endswith(("randint", "integers")) else None
+            return result
         parameters = [
             as_array(value) for value in (*args[:count], *kw.values()) if value is not None
         ]
@@ -72,23 +82,6 @@ for _count, _names in enumerate(CONTINUOUS):
 for _count, _names in enumerate(DISCRETE):
     _distribution(_names, _count, INT64)
 
-
-def _integers(name: str) -> None:
-    draw = lookup(f"numpy.{name}")
-
-    @routine(name)
-    def bounded(run: Machine, *args: Value, **kwargs: Value) -> Value:
-        result = run.invoke(draw, args, kwargs)
-        given = [*args[:2], *(kwargs[key] for key in ("low", "high") if key in kwargs)]
-        ends = [end for end in given if isinstance(end, int)]
-        if isinstance(result, Array) and ends and len(ends) == len(given):
-            if "endpoint" not in kwargs:
-                result.bounds = (min(ends) if len(ends) == 2 else 0, max(ends) - 1)
-        return result
-
-
-_integers("random.randint")
-_integers(f"{GENERATOR}.integers")
 
 routine("random.rand random.randn")(lambda run, *sizes: _drawn(tuple(map(as_dim, sizes)), FLOAT64))
 
@@ -122,9 +115,9 @@ def _choice(
     if leading is None or not population.shape:
         return Array(None, population.dtype)
     shape = (*leading, *population.shape[1:])
-    return (
-        symbol() if shape == () and population.dtype is INT64 else value_of(shape, population.dtype)
-    )
+    if shape == () and population.dtype is INT64:
+        return symbol()
+    return value_of(shape, population.dtype)
 
 
 def _vectors(parameter: Value, size: Value, dtype: DType) -> Value:

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import ast
 from collections.abc import Container
+from functools import partial
 from typing import TypeGuard
 
 from tensorwise.engine.assuming import carrying
@@ -203,11 +204,7 @@ def _contains(run: Machine, self: Value, key: Value) -> Value:
 @method(MAPPING, AS_DICT)
 @method(DICT, "copy")
 def as_dict(run: Machine, self: Instance) -> Dict:
-    held, flavour = entries(self), flavour_of(self.cls)
-    known = {key: flavour.fetched(run, self, it) for key, it in held.entries.known.items()}
-    result = Dict(known, held.entries.others)
-    result.premises = held.premises
-    return result
+    return entries(self).mapped(partial(flavour_of(self.cls).fetched, run, self))
 
 
 @method(MAPPING, "items values keys clear popitem")

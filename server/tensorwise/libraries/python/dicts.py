@@ -62,18 +62,12 @@ method(Dict, "__contains__")(lambda run, self, key: compare(run, "in", key, self
 method(Dict, "clear")(lambda run, self: run.heap.set(self, "entries", Entries({})))
 
 
-@method(Dict, "values")
-def _values(run: Machine, self: Dict) -> Value:
+@method(Dict, "values items")
+def _view(called: str, run: Machine, self: Dict) -> Value:
     if self.entries.others is MISSING:
-        return Cursor(tuple(self.entries.known.values()))
-    return Cursor(Many(subscripts.entry(self, UNKNOWN)))
-
-
-@method(Dict, "items")
-def _items(run: Machine, self: Dict) -> Value:
-    if self.entries.others is MISSING:
-        return Cursor(tuple(self.entries.known.items()))
-    return Cursor(Many((UNKNOWN, subscripts.entry(self, UNKNOWN))))
+        return Cursor(tuple(getattr(self.entries.known, called)()))
+    value = subscripts.entry(self, UNKNOWN)
+    return Cursor(Many(value if called == "values" else (UNKNOWN, value)))
 
 
 @method(Dict, "get")

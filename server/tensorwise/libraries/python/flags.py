@@ -12,6 +12,7 @@ from tensorwise.engine.flow import escape, unknowns
 from tensorwise.engine.flow.control import Stopped
 from tensorwise.engine.language import attributes, subscripts
 from tensorwise.engine.registry import constant, function, lookup, method
+from tensorwise.libraries.python.dicts import new_dict
 from tensorwise.model.facts.configs import TextAsBool
 from tensorwise.model.machine import Machine
 from tensorwise.model.values.carriers import FlagText
@@ -115,9 +116,7 @@ class Subparser(Parser):
 
 @function("argparse.Namespace")
 def _namespace(run: Machine, contents: Value = MISSING, /, **named: Value) -> Bag:
-    values = Dict()
-    run.call_method(values, "update", *[contents] * (contents is not MISSING), **named)
-    return Bag(values)
+    return Bag(new_dict(run, contents, **named))
 
 
 @function("types.SimpleNamespace")
@@ -176,11 +175,8 @@ def _add_argument(run: Machine, self: Parser, *names: Value, **options: Value) -
     if not flag.startswith("-") and _takes_the_rest(options) and default is None:
         _declare(run, self, name, typed_in())
         return UNKNOWN
-    value = (
-        _default(run, options)
-        if optional and UNKNOWN_KEYWORDS not in options
-        else _given(options, name)
-    )
+    has_default = optional and UNKNOWN_KEYWORDS not in options
+    value = _default(run, options) if has_default else _given(options, name)
     file = run.frame.file
     is_required = name in file.memo(required_options, file.tree)
     if optional and isinstance(value, OneOf) and "default" not in options and not is_required:
@@ -209,10 +205,8 @@ def _declare(
     subscripts.put_entry(run, parser.values, name, value)
     carrying.store(run, parser, name, value, relied)
     if isinstance(parser, Subparser):
-        parent = parser.parent
-        _declare(
-            run, parent, name, join(parent.values.entries.known.get(name, MISSING), value), relied
-        )
+        either = join(parser.parent.values.entries.known.get(name, MISSING), value)
+        _declare(run, parser.parent, name, either, relied)
 
 
 @method(Parser, "add_subparsers")

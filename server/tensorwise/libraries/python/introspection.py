@@ -40,6 +40,7 @@ from tensorwise.model.values.unknown import (
     Cause,
     Unknown,
     Value,
+    as_bool,
     options_of,
 )
 from tensorwise.ops.registry import OPS, TENSOR, InPlace, Op
@@ -147,11 +148,7 @@ def _is_subclass(cls: Class, kind: Value) -> bool | None:
         return True if True in outcomes else None if None in outcomes else False
     if isinstance(kind, Class):
         # Our library classes have simpler ancestries than the real ones.
-        kin = (
-            kind.site is None
-            and kind.name.startswith("torch.nn.")
-            and cls.inherits("torch.nn.Module")
-        )
+        kin = kind.site is None and kind.name.startswith("torch.nn.") and cls.is_module
         if kind in cls.mro:
             return True
         return None if cls.opaque or (kin and _may_be_derived(cls, kind)) else False
@@ -175,20 +172,13 @@ def _may_be_derived(cls: Class, kind: Class) -> bool:
     return "Lazy" in own or ("Pad" in own and "Pad" in kind.name)
 
 
-def _verdict(outcomes: set[bool | None]) -> Value:
-    outcome = outcomes.pop() if len(outcomes) == 1 else None
-    return SOME_BOOL if outcome is None else outcome
-
-
 @function("builtins.isinstance")
 def _isinstance(run: Machine, value: Value, kind: Value) -> Value:
-    if (
-        run.frame.outside
-        and getattr(value, "is_number", False)
-        and getattr(kind, "name", "").endswith(".Iterable")
-    ):
+    asks_for_iterable = getattr(kind, "name", "").endswith(".Iterable")
+    if run.frame.outside and asks_for_iterable and getattr(value, "is_number", False):
         return False  # so a library's `to_2tuple` gives a pair
-    return _verdict({is_instance(option, kind) for option in options_of(value)})
+    outcomes = {is_instance(option, kind) for option in options_of(value)}
+    return as_bool(outcomes.pop() if len(outcomes) == 1 else None)
 
 
 function("torch.is_tensor")(lambda run, obj: _isinstance(run, obj, lookup("torch.Tensor")))
@@ -196,7 +186,7 @@ function("torch.is_tensor")(lambda run, obj: _isinstance(run, obj, lookup("torch
 
 @function("builtins.issubclass")
 def _issubclass(run: Machine, cls: Value, kind: Value) -> Value:
-    return _verdict({_is_subclass(cls, kind) if isinstance(cls, Class) else None})
+    return as_bool(_is_subclass(cls, kind) if isinstance(cls, Class) else None)
 
 
 @function("builtins.type")
@@ -213,7 +203,7 @@ def _type(run: Machine, value: Value) -> Value:
 def _callable(run: Machine, value: Value) -> Value:
     if isinstance(value, Instance):
         return _has_attribute(run, value, "__call__")
-    return _verdict({_is_callable(value)})
+    return as_bool(_is_callable(value))
 
 
 @function("builtins.hasattr")
@@ -338,13 +328,9 @@ class Variables(Modelled):
     def item(self, run: Machine, index: Value) -> Value:
         value = self.scope.vars.get(index, MISSING) if isinstance(index, str) else UNKNOWN
         value = from_stars(run, self.scope, str(index)) if value is MISSING else value
-        return (
-            value.resolve(run)
-            if isinstance(value, Deferred)
-            else UNKNOWN
-            if value is MISSING
-            else value
-        )
+        if isinstance(value, Deferred):
+            return value.resolve(run)
+        return UNKNOWN if value is MISSING else value
 
     def set_item(self, run: Machine, index: Value, value: Value) -> None:
         if isinstance(index, str):

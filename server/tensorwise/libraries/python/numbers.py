@@ -35,6 +35,7 @@ from tensorwise.model.values.unknown import (
     UNKNOWN,
     Unknown,
     Value,
+    as_bool,
     as_data,
 )
 
@@ -73,10 +74,7 @@ def _float(run: Machine, x: Value = 0.0) -> Value:
     return fold(run, float, (x,), cells.as_number(x, float, SOME_FLOAT))
 
 
-@function("builtins.bool")
-def _bool(run: Machine, x: Value = False) -> Value:
-    outcome = run.truth(x)
-    return SOME_BOOL if outcome is None else outcome
+function("builtins.bool")(lambda run, x=False: as_bool(run.truth(x)))
 
 
 @function("builtins.round")

@@ -9,7 +9,7 @@ from tensorwise.engine.flow import unknowns
 from tensorwise.engine.language.comparisons import PLAIN_VALUE, equals
 from tensorwise.engine.registry import function, getter, library_class, lookup, method
 from tensorwise.model.machine import Machine
-from tensorwise.model.values.containers import Dict, List, Record, items_of, map_items
+from tensorwise.model.values.containers import Dict, List, Record, map_items, strings_in
 from tensorwise.model.values.objects import (
     Args,
     Builtin,
@@ -175,8 +175,7 @@ def _as_dict(run: Machine, obj: Value) -> Value:
             return List(map_items(lambda item: plain(item, depth + 1), value.items))
         if not isinstance(value, Instance) or not is_dataclass(value):
             return value
-        held = declared_values(run, value, UNKNOWN).entries
-        return Dict({key: plain(it, depth + 1) for key, it in held.known.items()}, held.others)
+        return declared_values(run, value, UNKNOWN).mapped(lambda it: plain(it, depth + 1))
 
     return plain(obj, 0) if is_dataclass(obj) else UNKNOWN
 
@@ -207,9 +206,9 @@ def _new_tuple(run: Machine, cls: Class, /, *args: Value, **kwargs: Value) -> Va
 
 @function("collections.namedtuple")
 def _named_tuple(run: Machine, typename: Value, field_names: Value) -> Value:
-    listed = field_names.replace(",", " ").split() if isinstance(field_names, str) else None
-    names = items_of(field_names) if listed is None else tuple(listed)
-    if not isinstance(names, tuple) or not all(isinstance(name, str) for name in names):
+    is_text = isinstance(field_names, str)
+    names = str(field_names).replace(",", " ").split() if is_text else strings_in(field_names)
+    if names is None:
         return UNKNOWN
     cls = Class(str(typename), (NAMED_TUPLE,))
     cls.site, cls.vars[FIELDS] = run.site, tuple(names)

@@ -305,8 +305,16 @@ def _is_in(run: Machine, self: KnownTable, values: Value) -> Value:
     return self.each(lambda _: Column(column.label, BOOL, column.origin, flags))
 
 
-def converted(run: Machine, contents: Contents, column: Column, spec: Value) -> Column:
-    """`column.astype(spec)`."""
+def converted(run: Machine, contents: Contents, dtype: Value) -> Contents:
+    """`astype(dtype)`, with one dtype for all the columns or a dict of them."""
+    labels = (column.label for column in contents.columns)
+    specs = entries_of(dtype) if isinstance(dtype, Dict) else dict.fromkeys(labels, dtype)
+    return contents.each(
+        lambda c: _converted(run, contents, c, specs[c.label]) if c.label in specs else c
+    )
+
+
+def _converted(run: Machine, contents: Contents, column: Column, spec: Value) -> Column:
     if spec == "category":
         held = Holds.TEXT_CATEGORIES if column.dtype in TEXTUAL else Holds.CATEGORIES
         return (column if contents.rows.are_all else column.emptied()).retyped(held)
@@ -324,17 +332,9 @@ def converted(run: Machine, contents: Contents, column: Column, spec: Value) -> 
 
 @exact("astype")
 def _astype(run: Machine, self: KnownTable, dtype: Value, *, copy: Value = None) -> Value:
-    contents = replace(self.known, objects=())
-    specs: dict[Value, Value] = {column.label: dtype for column in contents.columns}
-    if isinstance(dtype, Dict):
-        specs = entries_of(dtype)
-    elif dtype_named(dtype) is None and not isinstance(dtype, (str, Builtin)):
+    if dtype_named(dtype) is None and not isinstance(dtype, (Dict, str, Builtin)):
         raise NotKnown
-    changed = (
-        converted(run, contents, column, specs[column.label]) if column.label in specs else column
-        for column in contents.columns
-    )
-    return self.like(contents.with_columns(changed))
+    return self.like(converted(run, replace(self.known, objects=()), dtype))
 
 
 @exact("to_numpy")

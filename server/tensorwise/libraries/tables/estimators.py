@@ -252,11 +252,8 @@ def _rows(run: Machine, data: Value, count: Dim, is_shuffled: bool = True) -> Va
 def _split_sizes(total: Dim, train: Value, test: Value) -> tuple[Dim, Dim]:
     def share(size: Value, rounded: Callable[[float], int]) -> Dim:
         if isinstance(size, float) and 0 < size < 1 and isinstance(total, int):
-            return (
-                assumed(rounded(size * total), relied)
-                if (relied := assumptions_of(total))
-                else rounded(size * total)
-            )
+            count, relied = rounded(size * total), assumptions_of(total)
+            return assumed(count, relied) if relied else count
         return size if isinstance(size, int) else some_size()
 
     if train is None:

@@ -229,12 +229,8 @@ class KnownTable(Table):
             self._refuse(run, has_gaps=True)
         if not (is_single or isinstance(index, (slice, List)) or getattr(index, "shape", None)):
             raise NotKnown
-        if (
-            by_position
-            or index == ALL
-            or isinstance(index, Poly)
-            or getattr(index, "is_draw", False)
-        ):
+        is_drawn = isinstance(index, Poly) or getattr(index, "is_draw", False)
+        if by_position or index == ALL or is_drawn:
             sizes = shape_at((contents.rows.count,), index)
             picked = contents.at_rows(index, sizes[0] if sizes and by_position else None)
         else:

@@ -64,14 +64,8 @@ class KnownLocator(Locator):
             if not self.positional and not isinstance(rows, (slice, Table, Array)):
                 table.become(run, table.known.emptied())  # it may be a new row
                 value = UNKNOWN
-            labels = (
-                None
-                if self.positional
-                else (columns,)
-                if isinstance(columns, str)
-                else labels_in(columns)
-            )
-            if labels is None:
+            labels = (columns,) if isinstance(columns, str) else labels_in(columns)
+            if labels is None or self.positional:
                 labels = tuple(table.frame.columns[p].label for p in self._positions(run, columns))
             table.overwrite(run, labels, value)
         except (NotKnown, Raised):

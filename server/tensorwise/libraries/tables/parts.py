@@ -54,11 +54,9 @@ def cell(contents: Contents) -> Value:
     plain = replace(contents, objects=(), axis=None)
     if isinstance(dtype, DType) and not contents.objects:
         return Array((), dtype).holding(plain)
-    return (
-        Cell(plain, None)
-        if isinstance(dtype, DType) and dtype is not INT64
-        else python_cell(plain, None)
-    )
+    if isinstance(dtype, DType) and dtype is not INT64:
+        return Cell(plain, None)
+    return python_cell(plain, None)
 
 
 def filtered(contents: Contents, mask: Table) -> Contents:

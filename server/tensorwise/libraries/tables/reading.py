@@ -29,7 +29,7 @@ COMPRESSED = (".gz", ".bz2", ".zip", ".xz", ".zst", ".tar")
 HARMLESS = frozenset(["low_memory", "on_bad_lines", "memory_map"])
 
 
-def _path(run: Machine, given: Value) -> Value:
+def _path(given: Value) -> Value:
     """Of a file that is read from its start, as it is."""
     if getattr(given, "lines_read", 0) != 0 or str(files.spelling(given)).endswith(COMPRESSED):
         raise NotKnown
@@ -95,12 +95,10 @@ def read_csv(run: Machine, path: Value, options: Kwargs, separator: str = ",") -
     if options or isinstance(header, str) or (names and len(set(names)) < len(names)):
         raise NotKnown
     reading = layout, _count(header), names, blanks, limit
-    sheet = files.read(run, _path(run, path), tables.read_csv, *reading)
+    sheet = files.read(run, _path(path), tables.read_csv, *reading)
     contents = load_sheet(run, path, sheet)
     if is_inferred and sheet.header_is_row:
-        fact = RowAsHeader(files.display_name(run, path))
-        fact.rest_on(contents.assumptions)
-        run.record(fact)
+        run.record(RowAsHeader(files.display_name(run, path)).rest_on(contents.assumptions))
     if used is not None:
         contents = contents.at_columns(sorted(set(_places(run, contents, used))))
     if dtype is not None:
@@ -109,11 +107,9 @@ def read_csv(run: Machine, path: Value, options: Kwargs, separator: str = ",") -
         places = _places(run, contents, dates)
         pairs = enumerate(contents.columns)
         contents = contents.with_columns(c.unfollowed() if p in places else c for p, c in pairs)
-    return (
-        contents
-        if index is None or index is False
-        else without(contents, _places(run, contents, index)).indexed_anew()
-    )
+    if index is None or index is False:
+        return contents
+    return without(contents, _places(run, contents, index)).indexed_anew()
 
 
 def _places(run: Machine, contents: Contents, index: Value) -> list[int]:
@@ -125,16 +121,11 @@ def _places(run: Machine, contents: Contents, index: Value) -> list[int]:
 
 
 def _typed(run: Machine, contents: Contents, dtype: Value) -> Contents:
-    specs: dict[Value, Value] = {column.label: dtype for column in contents.columns}
-    if isinstance(dtype, Dict):
-        specs = entries_of(dtype)
-    elif not isinstance(dtype, (str, Builtin, ScalarType)):
+    if not isinstance(dtype, (Dict, str, Builtin, ScalarType)):
         raise NotKnown
-    if not specs.keys() <= {column.label for column in contents.columns}:
+    if isinstance(dtype, Dict) and entries_of(dtype).keys() - {c.label for c in contents.columns}:
         raise NotKnown
-    return contents.each(
-        lambda c: converted(run, contents, c, specs[c.label]) if c.label in specs else c
-    )
+    return converted(run, contents, dtype)
 
 
 @function("read_csv read_table", "pandas.")
@@ -163,11 +154,11 @@ def _read_json(
 ) -> Value:
     if isinstance(lines, bool) and encoding == "utf-8":
         with suppress(NotKnown):
-            check_json_layout(run, _path(run, path_or_buf), by_line=lines)
+            check_json_layout(run, _path(path_or_buf), by_line=lines)
     if lines is not True or orient != "records" or not isinstance(encoding, str):
         raise NotKnown
     try:
-        sheet = files.read(run, _path(run, path_or_buf), tables.read_json_lines, str(encoding))
+        sheet = files.read(run, _path(path_or_buf), tables.read_json_lines, str(encoding))
     except NotKnown as error:
         return frames.Table(2).lost(getattr(error, "loss", None))
     if any(str(field.name).isdigit() for field in sheet.fields):

@@ -240,8 +240,6 @@ def _buffer(run: Machine, data: Value, persistent: Value = True) -> Value:
 def _variable(
     run: Machine, data: Value, requires_grad: Value = False, volatile: Value = False
 ) -> Value:
-    return (
-        FAILED
-        if isinstance(data, Failed)
-        else leaf_of(run, data, "Variable", run.truth(requires_grad))
-    )
+    if isinstance(data, Failed):
+        return FAILED
+    return leaf_of(run, data, "Variable", run.truth(requires_grad))

@@ -148,13 +148,10 @@ def _to(run: Machine, self: Tensor, *args: Value, **kwargs: Value) -> Value:
 def _type_method(
     run: Machine, self: Tensor, dtype: Value = None, non_blocking: Value = False
 ) -> Value:
-    return SOME_STR if dtype is None else convert(run, self, _type_target(run, dtype))
-
-
-def _type_target(run: Machine, spec: Value) -> Target:
-    if isinstance(spec, Unknown) and spec is not SOME_DTYPE:
-        return Target(None, None)
-    return parse_target(run, (spec,), {})
+    if dtype is None:
+        return SOME_STR
+    is_vague = isinstance(dtype, Unknown) and dtype is not SOME_DTYPE
+    return convert(run, self, Target(None, None) if is_vague else parse_target(run, (dtype,), {}))
 
 
 @method(Tensor, "type_as")

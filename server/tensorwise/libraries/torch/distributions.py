@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from tensorwise.engine.flow import escape
-from tensorwise.engine.registry import function, method
+from tensorwise.engine.registry import function, method, snake_case
 from tensorwise.engine.tensors import tensor_calls
 from tensorwise.model.machine import Machine
 from tensorwise.model.values.containers import Size
@@ -11,7 +11,7 @@ from tensorwise.model.values.dtypes import FLOAT32, INT64
 from tensorwise.model.values.joins import join_tensors
 from tensorwise.model.values.objects import Modelled
 from tensorwise.model.values.tensor import Shape, Tensor
-from tensorwise.model.values.unknown import MISSING, UNKNOWN, NotKnown, Value
+from tensorwise.model.values.unknown import MISSING, NotKnown, Value
 from tensorwise.ops.common import broadcast
 from tensorwise.ops.registry import Op
 from tensorwise.ops.signature import Dims, Operand
@@ -48,8 +48,7 @@ class Distribution(Modelled):
             return Size(shape[:split] if name == "batch_shape" else shape[split:])
         if name in ("mean", "variance", "stddev") and not self.indices:
             return self.partial(run.call(_DRAW, self.template, (), False))
-        escape.lose_graph(self)
-        return UNKNOWN
+        return escape.unknown_from(self)
 
     def join(self, other: Modelled) -> Value:
         assert isinstance(other, Distribution)
@@ -105,13 +104,14 @@ _LOG_PROB = Op("log_prob", _score)
 _DIVERGENCE = Op("kl_divergence", _score)
 
 
-def _declare(name: str, module: str, parameters: str, event_rank: int = 0) -> None:
+def _declare(classes: str, parameters: str, event_rank: int = 0) -> None:
     names = parameters.split()
 
-    @function(f"{PACKAGE}{name} {PACKAGE}{module}.{name}")
+    @function(" ".join(f"{it} {snake_case(it)}.{it}" for it in classes.split()), PACKAGE)
     def construct(
-        run: Machine, *args: Value, validate_args: Value = None, **kwargs: Value
+        called: str, run: Machine, *args: Value, validate_args: Value = None, **kwargs: Value
     ) -> Value:
+        name = called.rpartition(".")[2]
         named = {**dict(zip(names, args, strict=False)), **kwargs}
         given = {key: named[key] for key in names if named.get(key) is not None}
         if not given or not named.keys() <= set(names):
@@ -132,26 +132,15 @@ def _declare(name: str, module: str, parameters: str, event_rank: int = 0) -> No
         return result
 
 
-_declare("Normal", "normal", "loc scale")
-_declare("LogNormal", "log_normal", "loc scale")
-_declare("Laplace", "laplace", "loc scale")
-_declare("Cauchy", "cauchy", "loc scale")
-_declare("Gumbel", "gumbel", "loc scale")
-_declare("Uniform", "uniform", "low high")
-_declare("Beta", "beta", "concentration1 concentration0")
-_declare("Gamma", "gamma", "concentration rate")
-_declare("Exponential", "exponential", "rate")
-_declare("Poisson", "poisson", "rate")
-_declare("Bernoulli", "bernoulli", "probs logits")
-_declare("Categorical", "categorical", "probs logits")
-_declare("OneHotCategorical", "one_hot_categorical", "probs logits", event_rank=1)
-_declare("Dirichlet", "dirichlet", "concentration", event_rank=1)
-_declare(
-    "MultivariateNormal",
-    "multivariate_normal",
-    "loc covariance_matrix precision_matrix scale_tril",
-    event_rank=1,
-)
+_declare("Normal LogNormal Laplace Cauchy Gumbel", "loc scale")
+_declare("Uniform", "low high")
+_declare("Beta", "concentration1 concentration0")
+_declare("Gamma", "concentration rate")
+_declare("Exponential Poisson", "rate")
+_declare("Bernoulli Categorical", "probs logits")
+_declare("OneHotCategorical", "probs logits", event_rank=1)
+_declare("Dirichlet", "concentration", event_rank=1)
+_declare("MultivariateNormal", "loc covariance_matrix precision_matrix scale_tril", event_rank=1)
 
 
 @function(f"{PACKAGE}Independent {PACKAGE}independent.Independent")

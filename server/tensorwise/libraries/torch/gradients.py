@@ -60,11 +60,11 @@ def _backward(
         _backward_from(run, self, retain_graph, create_graph)
 
 
-def _gradient_of(run: Machine, tensor: Value, op: str) -> Value:
+def _gradient_of(run: Machine, tensor: Value) -> Value:
     if not isinstance(tensor, Tensor):
         return UNKNOWN
     result = tensor.like(tensor.dtype)
-    result.op, result.site, result.inputs = op, run.site, (tensor,)
+    result.op, result.site, result.inputs = "grad", run.site, (tensor,)
     result.device, result.requires_grad, result.strides = tensor.device, False, None
     return result
 
@@ -114,7 +114,7 @@ def _grad(
     retains = run.truth(create_graph if retain_graph is None else retain_graph)
     if retains is False and isinstance(outputs, Tensor) and outputs.node is not None:
         autograd.free(run, _leading_to(outputs.node, items))
-    gradients = tuple(_gradient_of(run, tensor, "grad") for tensor in items)
+    gradients = tuple(_gradient_of(run, tensor) for tensor in items)
     for gradient in gradients:
         if isinstance(gradient, Tensor) and create_graph is not False:
             gradient.requires_grad = run.truth(create_graph)
@@ -128,28 +128,29 @@ def _grad_attribute(run: Machine, self: Tensor) -> Value:
         run.record(InputGradientRead())
     if run.loops and (self.is_parameter or self.requires_grad):
         run.record(GradientRead(self))
-    return OneOf((_gradient_of(run, self, "grad"), None))
+    return OneOf((_gradient_of(run, self), None))
+
+
+def detached(run: Machine, tensor: Tensor, op: str) -> Tensor:
+    result = tensor.alias()
+    result.op, result.site, result.inputs = op, run.site, (tensor,)
+    result.device, result.requires_grad, result.detached = tensor.device, False, True
+    result.assumptions, result.excused = tensor.assumptions, tensor.excused
+    result.misplaced = tensor.misplaced
+    return result
 
 
 @function("torch.detach")
 @method(Tensor, "detach")
 def _detach(run: Machine, self: Value) -> Value:
-    if not isinstance(self, Tensor):
-        return UNKNOWN
-    result = self.alias()
-    result.op, result.site, result.inputs = "detach", run.site, (self,)
-    result.device, result.requires_grad, result.detached = self.device, False, True
-    result.assumptions, result.excused = self.assumptions, self.excused
-    result.misplaced = self.misplaced
-    return result
+    return detached(run, self, "detach") if isinstance(self, Tensor) else UNKNOWN
 
 
 @getter(Tensor, "data")
 def _data(run: Machine, self: Tensor) -> Value:
     """Like `detach`, but with a version counter of its own."""
-    result = _detach(run, self)
-    assert isinstance(result, Tensor)
-    result.op, result.base, result.detached = "data", None, False
+    result = detached(run, self, "data")
+    result.base, result.detached = None, False
     return result
 
 

@@ -12,7 +12,15 @@ from tensorwise.engine.flow import escape, summaries
 from tensorwise.engine.installed import boundary
 from tensorwise.engine.language import patches, subscripts
 from tensorwise.engine.language.sequences import Cursor, concatenate
-from tensorwise.engine.registry import FLATTENED, function, getter, harmless, library_class, method
+from tensorwise.engine.registry import (
+    FLATTENED,
+    function,
+    getter,
+    harmless,
+    library_class,
+    method,
+    setter,
+)
 from tensorwise.engine.replay import recording
 from tensorwise.engine.tensors import overrides
 from tensorwise.libraries.torch.conversion import KEEP, Target, parse_target
@@ -41,16 +49,7 @@ from tensorwise.model.values.devices import CPU
 from tensorwise.model.values.dtypes import DTYPES
 from tensorwise.model.values.heap import tick
 from tensorwise.model.values.joins import element_of, join_all
-from tensorwise.model.values.objects import (
-    Args,
-    Bound,
-    Builtin,
-    Descriptor,
-    Function,
-    Instance,
-    Kwargs,
-    Modelled,
-)
+from tensorwise.model.values.objects import Args, Bound, Function, Instance, Kwargs, Modelled
 from tensorwise.model.values.reach import reachable
 from tensorwise.model.values.tensor import Tensor
 from tensorwise.model.values.unknown import MISSING, SOME_STR, UNKNOWN, Value
@@ -60,11 +59,8 @@ from tensorwise.syntax.changes import returned_by
 MODULE = library_class("torch.nn.Module torch.jit.ScriptModule")
 _UNCALLABLE = ("torch.nn.ModuleList", "torch.nn.ModuleDict")
 # A module that is given another class has another `forward`.
-MODULE.vars["__class__"] = Descriptor(
-    "property",
-    Builtin("__class__", lambda run, self: self.cls),
-    Builtin("__class__", lambda run, self, cls: escape.forget(run, self)),
-)
+getter(MODULE, "__class__")(lambda run, self: self.cls)
+setter(MODULE, "__class__")(lambda run, self, cls: escape.forget(run, self))
 FLATTENED["torch.nn.modules"] = "torch.nn"
 
 
@@ -206,8 +202,7 @@ def _call(run: Machine, self: Value, /, *args: Value, **kwargs: Value) -> Value:
 
 def _run(run: Machine, self: Instance, args: Args, kwargs: Kwargs) -> Value:
     if overrides.is_intercepted(run, self):
-        escape.lose_graph((args, tuple(kwargs.values())))
-        return UNKNOWN
+        return escape.unknown_from(*args, *kwargs.values())
     if self.cls.name in _UNCALLABLE and "forward" not in self.vars and not run.undecided:
         if may_blame(self):
             words = f'Module [{self.cls.bare_name}] is missing the required "forward" function'

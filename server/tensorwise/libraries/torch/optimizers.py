@@ -163,9 +163,7 @@ def take_step(run: Machine, self: Instance, closure: Value = None) -> Value:
     return loss
 
 
-for _name in ALGORITHMS.split():
-    method(library_class(f"torch.optim.{_name}", OPTIMIZER), "step")(take_step)
-for _name in OTHER_OPTIMIZERS.split():
+for _name in (*(f"torch.optim.{it}" for it in ALGORITHMS.split()), *OTHER_OPTIMIZERS.split()):
     method(library_class(_name, OPTIMIZER), "step")(take_step)
 
 
@@ -173,8 +171,7 @@ for _name in OTHER_OPTIMIZERS.split():
 def _schedule(
     run: Machine, self: Instance, /, optimizer: Value, *args: Value, **kwargs: Value
 ) -> None:
-    run.heap.bind(self, "optimizer", optimizer)
-    run.heap.bind(self, "last_epoch", symbol())
+    run.store(self, optimizer=optimizer, last_epoch=symbol())
     if self.cls.inherits("torch.optim.lr_scheduler.ReduceLROnPlateau"):
         mode = kwargs.get("mode", kwargs.get(UNKNOWN_KEYWORDS, "min"))
         run.heap.bind(self, MODE, args[0] if args else mode)

@@ -7,7 +7,7 @@ from tensorwise.engine.registry import function, method
 from tensorwise.engine.tensors import tensor_calls
 from tensorwise.libraries.torch.construction import created
 from tensorwise.model.facts.devices import LengthsOnGpu
-from tensorwise.model.facts.shapes import SizeMismatch, WrongRank
+from tensorwise.model.facts.shapes import SizeMismatch
 from tensorwise.model.machine import Machine
 from tensorwise.model.values.containers import Items, Many, count_of
 from tensorwise.model.values.devices import CPU
@@ -17,7 +17,7 @@ from tensorwise.model.values.joins import join_dims, join_tensors
 from tensorwise.model.values.objects import Modelled
 from tensorwise.model.values.tensor import CONTIGUOUS, NeedsShape, Shape, Tensor, blank
 from tensorwise.model.values.unknown import FAILED, MISSING, UNKNOWN, Failed, NotKnown, Value
-from tensorwise.ops.common import better_known
+from tensorwise.ops.common import better_known, need_least_rank
 from tensorwise.ops.registry import Devices, Op
 from tensorwise.ops.signature import Number, Tensors
 from tensorwise.ops.windows import batch_axis
@@ -108,8 +108,7 @@ def _pack(input: Tensor, lengths: Value, batch_first: Value) -> Tensor:
             return Tensor(None, input.dtype)
         seed = (*_arranged(_longest(), batch_axis(), batch_first), input.trailing)
         raise NeedsShape(input, seed, "is 3-D")
-    if input.rank < 2:
-        raise WrongRank(input, (2, 3))
+    need_least_rank(input, 2, 3)
     batch: Dim = symbol()
     if isinstance(batch_first, int):
         axis = 0 if batch_first else 1
@@ -155,10 +154,11 @@ def _pack_padded_sequence(
     batch_first: Value = False,
     enforce_sorted: Value = True,
 ) -> Value:
-    if isinstance(lengths, Tensor) and lengths.device not in (None, CPU):
-        if lengths.device is not None and run.can_use(lengths.device):
-            operands = {"input": input, "lengths": lengths}
-            run.blame(LengthsOnGpu(lengths, lengths.device), _PACK.name, operands)
+    if isinstance(lengths, Tensor) and (device := lengths.device) and device != CPU:
+        if run.can_use(device):
+            run.blame(
+                LengthsOnGpu(lengths, device), _PACK.name, {"input": input, "lengths": lengths}
+            )
     return _packed(tensor_calls.apply(run, _PACK, (input, lengths, batch_first), {}))
 
 

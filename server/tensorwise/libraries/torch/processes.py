@@ -2,6 +2,8 @@
 
 from __future__ import annotations
 
+from contextlib import suppress
+
 from tensorwise.engine.flow.control import Stopped
 from tensorwise.engine.registry import function, method
 from tensorwise.model.machine import Machine
@@ -10,17 +12,15 @@ from tensorwise.model.values.dims import symbol
 from tensorwise.model.values.objects import Args, Kwargs, Modelled
 from tensorwise.model.values.unknown import UNKNOWN, Value
 
+SWITCHES = ("current_gpu", "grad_enabled", "default_device", "default_dtype")
+
 
 def _in_child(run: Machine, target: Value, args: Args, kwargs: Kwargs) -> None:
     mark = run.heap.mark()
-    saved = run.loops, run.current_gpu, run.grad_enabled, run.default_device, run.default_dtype
-    run.loops = ()  # the loop that starts the workers is not their training loop
-    try:
+    switches = {name: getattr(run, name) for name in SWITCHES}
+    # The loop that starts the workers is not their training loop.
+    with run.switched(loops=(), **switches), suppress(Stopped):
         run.invoke(target, args, kwargs)
-    except Stopped:
-        pass
-    finally:
-        run.loops, run.current_gpu, run.grad_enabled, run.default_device, run.default_dtype = saved
     run.heap.roll_back(mark)
 
 

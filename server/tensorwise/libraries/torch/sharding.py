@@ -11,14 +11,13 @@ from tensorwise.engine.tensors import tensor_calls
 from tensorwise.libraries.torch.conversion import KEEP, Target, convert
 from tensorwise.libraries.torch.layers.declare import UNLISTED
 from tensorwise.libraries.torch.modules import MODULE, initialise, move
-from tensorwise.libraries.torch.wrappers import map_tensors
 from tensorwise.model.machine import Machine
 from tensorwise.model.module_tree import is_module, walk
-from tensorwise.model.values.containers import Dict
+from tensorwise.model.values.containers import map_members, sure_entries
 from tensorwise.model.values.objects import Args, Builtin, Instance, Kwargs, Modelled
 from tensorwise.model.values.tensor import Tensor
-from tensorwise.model.values.unknown import MISSING, UNKNOWN, NotKnown, Value
-from tensorwise.ops.registry import Devices, Op
+from tensorwise.model.values.unknown import UNKNOWN, NotKnown, OneOf, Value
+from tensorwise.ops.registry import Devices, Op, same_dtype
 from tensorwise.ops.signature import UNKNOWN_KEYWORDS
 
 Change = Callable[["Machine", Tensor], Value]
@@ -41,17 +40,22 @@ def _unchanged(run: Machine, tensor: Tensor) -> Value:
     return tensor
 
 
+def _changed(run: Machine, change: Change, value: Value) -> Value:
+    if isinstance(value, OneOf):
+        return OneOf(tuple(_changed(run, change, option) for option in value.options))
+    if isinstance(value, Tensor):
+        return change(run, value)
+    return map_members(lambda member: _changed(run, change, member), value)
+
+
 def _intercept(run: Machine, module: Instance, before: Change, after: Change = _unchanged) -> None:
     """As torch's hooks do, changes the tensors that go into a module and come out of it."""
     inner = run.attribute(module, "forward")
 
     def forward(run: Machine, /, *args: Value, **kwargs: Value) -> Value:
-        def changed(value: Value) -> Value:
-            return map_tensors(value, lambda tensor: before(run, tensor))
-
-        given: Args = tuple(map(changed, args))
-        named: Kwargs = {name: changed(value) for name, value in kwargs.items()}
-        return map_tensors(run.invoke(inner, given, named), lambda tensor: after(run, tensor))
+        given = tuple(_changed(run, before, value) for value in args)
+        named = {name: _changed(run, before, value) for name, value in kwargs.items()}
+        return _changed(run, after, run.invoke(inner, given, named))
 
     run.heap.bind(module, "forward", Builtin("forward", forward))
 
@@ -82,8 +86,7 @@ def _fully_shard(run: Machine, module: Value, *args: Value, **options: Value) ->
 @method(FSDP, "__init__")
 def _wrap(run: Machine, self: Instance, module: Value, *args: Value, **options: Value) -> None:
     initialise(run, self)
-    run.heap.bind(self, "module", module)
-    run.heap.bind(self, "forward", module)
+    run.store(self, module=module, forward=module)
     _intercept(run, self, _shard(run, self, _may_cast(args, options, "mixed_precision")))
 
 
@@ -96,11 +99,7 @@ method(FSDP, "no_sync")(lambda run, self: Modelled())
 method(FSDP, "clip_grad_norm_")(lambda run, self, *args, **kwargs: UNKNOWN)
 
 
-def _some_part(input: Tensor) -> Tensor:
-    return Tensor(None, input.dtype)
-
-
-_REDISTRIBUTE = Op("redistribute", _some_part, devices=Devices.OWN)
+_REDISTRIBUTE = Op("redistribute", same_dtype, devices=Devices.OWN)
 
 
 def _redistribute(run: Machine, tensor: Tensor) -> Value:
@@ -117,9 +116,8 @@ class ByColumns(Modelled):
 
 @function("torch.distributed.tensor.parallel.ColwiseParallel")
 def _by_columns(run: Machine, **options: Value) -> Value:
-    return (
-        ByColumns() if options.keys().isdisjoint(("input_layouts", UNKNOWN_KEYWORDS)) else UNKNOWN
-    )
+    is_whole = options.keys().isdisjoint(("input_layouts", UNKNOWN_KEYWORDS))
+    return ByColumns() if is_whole else UNKNOWN
 
 
 @function("torch.distributed.tensor.parallel.parallelize_module")
@@ -131,20 +129,17 @@ def _parallelise(
     **_: Value,
 ) -> Value:
     """A planned layer takes and gives this process's part of a tensor, whose shape is not known."""
-    whole, plan = _module(module), parallelize_plan
-    if not isinstance(plan, Dict) or plan.entries.others is not MISSING:
-        raise NotKnown
-    parts = walk(whole)
-    names = (*plan.entries.known, *(path for path, _ in parts))
+    parts, plan = walk(_module(module)), sure_entries(parallelize_plan).known
+    names = (*plan, *(path for path, _ in parts))
     if not all(isinstance(name, str) for name in names):
         raise NotKnown
-    for pattern, style in plan.entries.known.items():
+    for pattern, style in plan.items():
         for path, part in parts:
             if fnmatch(str(path), str(pattern)):
                 move(run, part, Target(device=None))
                 before = _place_whole if isinstance(style, ByColumns) else _redistribute
                 _intercept(run, part, before, _redistribute)
-    return whole
+    return module
 
 
 for _what in ("", "model_", "optimizer_"):  # only the values of the weights are read or written

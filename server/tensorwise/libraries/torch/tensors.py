@@ -23,18 +23,14 @@ from tensorwise.model.values.unknown import (
     UNKNOWN,
     Cause,
     Value,
+    as_bool,
     without_none,
 )
 
-
-def known_or(value: Value, otherwise: Value) -> Value:
-    return otherwise if value is None else value
-
-
 getter(Tensor, "shape")(lambda run, self: shape_of(self))
 getter(Tensor, "device")(lambda run, self: shown_device(self.device))
-getter(Tensor, "dtype")(lambda run, self: known_or(self.dtype, SOME_DTYPE))
-getter(Tensor, "requires_grad")(lambda run, self: known_or(self.requires_grad, SOME_BOOL))
+getter(Tensor, "dtype")(lambda run, self: self.dtype or SOME_DTYPE)
+getter(Tensor, "requires_grad")(lambda run, self: as_bool(self.requires_grad))
 getter(Tensor, "is_leaf is_sparse is_quantized is_nested is_meta")(lambda run, self: SOME_BOOL)
 getter(Tensor, "grad_fn layout names")(lambda run, self: UNKNOWN)
 method(Tensor, "is_contiguous is_pinned is_shared")(lambda run, self, *a, **k: SOME_BOOL)
@@ -72,8 +68,9 @@ def _size(run: Machine, self: Tensor, dim: Value = None) -> Value:
 @function("torch.numel")
 @method(Tensor, "numel nelement")
 def _numel(run: Machine, self: Value) -> Value:
-    known = isinstance(self, Tensor) and self.shape is not None
-    return measured(self.numel) if known and isinstance(self, Tensor) else symbol(minimum=0)
+    if isinstance(self, Tensor) and self.shape is not None:
+        return measured(self.numel)
+    return symbol(minimum=0)
 
 
 @function("torch.Size")

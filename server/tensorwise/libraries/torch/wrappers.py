@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 import ast
-from collections.abc import Callable
 
 from tensorwise.engine.flow import escape
 from tensorwise.engine.registry import PRESENT_MODULES, function, library_class, lookup, method
@@ -15,12 +14,12 @@ from tensorwise.model.facts.models import Compiled
 from tensorwise.model.machine import Machine
 from tensorwise.model.module_tree import COMPILED_AS, ONLY_COMPILED, sole_device
 from tensorwise.model.names import DISTRIBUTED_MODEL
-from tensorwise.model.values.containers import Dict, List, Many, Record
+from tensorwise.model.values.containers import Many
 from tensorwise.model.values.devices import CPU
 from tensorwise.model.values.objects import Args, Builtin, Instance, Kwargs, Modelled
 from tensorwise.model.values.reach import reachable
 from tensorwise.model.values.tensor import Tensor
-from tensorwise.model.values.unknown import MISSING, UNKNOWN, OneOf, Value, options_of
+from tensorwise.model.values.unknown import MISSING, UNKNOWN, Value, options_of
 from tensorwise.ops.signature import UNKNOWN_KEYWORDS
 
 DATA_PARALLEL = library_class(
@@ -32,28 +31,6 @@ DISTRIBUTED = library_class(
     f"{DISTRIBUTED_MODEL} torch.nn.parallel.distributed.DistributedDataParallel",
     MODULE,
 )
-
-
-def map_tensors(value: Value, change: Callable[[Tensor], Value]) -> Value:
-    """A copy of nested containers, with each tensor in them changed."""
-    if isinstance(value, Tensor):
-        return change(value)
-    if isinstance(value, OneOf):
-        return OneOf(tuple(map_tensors(option, change) for option in value.options))
-    if isinstance(value, Many):
-        return Many(map_tensors(value.element, change), value.length)
-    if isinstance(value, List):
-        items = map_tensors(value.items, change)
-        return List(items) if isinstance(items, (tuple, Many)) else UNKNOWN
-    if isinstance(value, Dict):
-        known = {key: map_tensors(item, change) for key, item in value.entries.known.items()}
-        return Dict(known, map_tensors(value.entries.others, change))
-    if isinstance(value, tuple):
-        changed = type(value)(map_tensors(item, change) for item in value)
-        if isinstance(value, Record):
-            vars(changed).update(vars(value))
-        return changed
-    return value
 
 
 def _has_cuda(run: Machine) -> bool:

@@ -167,8 +167,7 @@ def _gather(run: Machine, self: Accelerator, tensor: Value, **options: Value) ->
 @method(Accelerator, "wait_for_everyone barrier reduce all_gather all_reduce pad_across_processes")
 def _meet(run: Machine, self: Accelerator, /, *args: Value, **options: Value) -> Value:
     run.record(Collective())
-    escape.lose_graph(args)
-    return UNKNOWN
+    return escape.unknown_from(args)
 
 
 @method(Accelerator, "launch")

@@ -5,6 +5,7 @@ from __future__ import annotations
 from collections.abc import Callable
 from typing import TypeGuard
 
+from tensorwise.base.plugins import for_each
 from tensorwise.engine.flow import escape
 from tensorwise.engine.registry import FLATTENED, getter, harmless, library_class, method
 from tensorwise.libraries.python.copying import deep_copy
@@ -93,8 +94,7 @@ def _own_forward(run: Machine, self: Instance, /, *args: Value, **kwargs: Value)
     result = run.call_method(self, "compute")
     if run.grad_enabled is False:
         return result
-    escape.lose_graph((args, tuple(kwargs.values())))  # the batch's value keeps its graph
-    return UNKNOWN
+    return escape.unknown_from(*args, *kwargs.values())  # the batch's value keeps its graph
 
 
 @method(METRIC, "reset")
@@ -114,6 +114,7 @@ def _built_in(names: str) -> Class:
     return cls
 
 
+@for_each(scores.KINDS)
 def _declare(kind: scores.Kind) -> None:
     @method(_built_in(kind.spellings(kind.cls, "torchmetrics")), "__init__")
     def build(run: Machine, self: Instance, /, *args: Value, **kwargs: Value) -> None:
@@ -121,17 +122,9 @@ def _declare(kind: scores.Kind) -> None:
         run.heap.bind(self, SETTING, scores.setting_of(run, kind, args, kwargs))
 
 
-for _kind in scores.KINDS:
-    _declare(_kind)
-
-
-def _state_device(self: Instance) -> Value:
-    return getattr(self.vars.get(STATE), "device", None)
-
-
 def _check_device(run: Machine, self: Instance, given: Value) -> None:
     """Totals on the CPU cannot take what a GPU has counted. Lists take anything."""
-    if _state_device(self) == CPU and isinstance(given, Tensor):
+    if getattr(self.vars.get(STATE), "device", None) == CPU and isinstance(given, Tensor):
         if given.device not in (None, CPU) and run.can_use(given.device):
             if run.blame(MetricElsewhere(self, CPU, given), "metric", {}, given.assumptions):
                 escape.unsettle_tensors(run, self.vars[STATE])
@@ -143,8 +136,7 @@ def _feed(run: Machine, self: Instance, /, *args: Value, **kwargs: Value) -> Val
     setting = self.vars.get(SETTING)
     given = {**dict(zip(("preds", "target"), args, strict=False)), **kwargs}
     if not isinstance(setting, scores.Setting) or given.keys() != {"preds", "target"}:
-        escape.lose_graph(tuple(given.values()))
-        return UNKNOWN
+        return escape.unknown_from(*given.values())
     result = scores.measure(run, setting, given["preds"], given["target"])
     family = setting.kind.family
     if result is not FAILED and family.gives and family.takes != "scores" and setting.is_global:
@@ -183,6 +175,7 @@ def _compute(run: Machine, self: Instance) -> Value:
     return result
 
 
+@for_each(("MeanMetric", "SumMetric", "MaxMetric", "MinMetric"))
 def _aggregate(name: str) -> None:
     cls = _built_in(f"torchmetrics.{name} torchmetrics.aggregation.{name}")
 
@@ -200,17 +193,12 @@ def _aggregate(name: str) -> None:
         return Tensor((), None)
 
 
-for _name in ("MeanMetric", "SumMetric", "MaxMetric", "MinMetric"):
-    _aggregate(_name)
-
-
 @method(COLLECTION, "__init__")
 def _collect(
     run: Machine, self: Instance, /, metrics: Value, *others: Value, **options: Value
 ) -> None:
     initialise(run, self)
-    run.heap.bind(self, "prefix", options.get("prefix"))
-    run.heap.bind(self, "postfix", options.get("postfix"))
+    run.store(self, prefix=options.get("prefix"), postfix=options.get("postfix"))
     _add_metrics(run, self, metrics, *others)
 
 

@@ -10,7 +10,7 @@ from tensorwise.libraries.torch.tensors import shown_device
 from tensorwise.model.facts.accelerate import PreparedPass
 from tensorwise.model.machine import Machine
 from tensorwise.model.module_tree import sole_device
-from tensorwise.model.values.containers import Dict, Items, List, Many, Record, map_items
+from tensorwise.model.values.containers import Dict, Items, Many, map_members
 from tensorwise.model.values.devices import CPU, MPS, SOME_GPU, Device
 from tensorwise.model.values.joins import element_of, join_all
 from tensorwise.model.values.objects import Instance, Modelled
@@ -57,13 +57,7 @@ def map_tensors(batch: Value, change: Callable[[Tensor], Value], depth: int = 0)
     if isinstance(batch, Dict):
         known = {key: part(value) for key, value in batch.entries.known.items()}
         return keyed(known, part(batch.entries.others), lineage_of(batch))
-    if isinstance(batch, List):
-        return List(map_items(part, batch.items))
-    if isinstance(batch, Record):
-        result = Record(map(part, batch))
-        result.fields, result.cls = batch.fields, batch.cls
-        return result
-    return map_items(part, batch) if isinstance(batch, (tuple, Many)) else batch
+    return map_members(part, batch)
 
 
 class PlacedLoader(Modelled):

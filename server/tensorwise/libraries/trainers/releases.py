@@ -2,8 +2,6 @@
 
 from __future__ import annotations
 
-from weakref import WeakKeyDictionary
-
 from tensorwise.base.assumptions import Basis, assuming
 from tensorwise.model.facts.core import Fact
 from tensorwise.model.machine import Machine
@@ -12,14 +10,14 @@ from tensorwise.project.versions.releases import Release
 
 LIGHTNING, TORCHMETRICS = "Lightning", "torchmetrics"
 _DISTRIBUTIONS = {LIGHTNING: "lightning pytorch-lightning", TORCHMETRICS: "torchmetrics"}
-_FOUND: WeakKeyDictionary[Machine, dict[str, Release | None]] = WeakKeyDictionary()
+
+
+def _release(run: Machine, library: str) -> Release | None:
+    return release_of(_DISTRIBUTIONS[library], run.entry.path, run.workspace)
 
 
 def has_release(run: Machine, library: str, since: Release) -> bool | None:
-    found = _FOUND.setdefault(run, {})
-    if library not in found:
-        found[library] = release_of(_DISTRIBUTIONS[library], run.entry.path, run.workspace)
-    release = found[library]
+    release = run.once(_release, library)
     return None if release is None else release >= since
 
 

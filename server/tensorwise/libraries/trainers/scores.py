@@ -5,13 +5,14 @@ from __future__ import annotations
 from dataclasses import dataclass
 from typing import NamedTuple
 
+from tensorwise.base.plugins import for_each
 from tensorwise.engine.flow import escape
-from tensorwise.engine.registry import function
+from tensorwise.engine.registry import function, snake_case
 from tensorwise.engine.tensors import tensor_calls
 from tensorwise.libraries.trainers.releases import TORCHMETRICS, record_since
 from tensorwise.model.facts.metrics import Measured, MetricArgument, MetricDType, MetricShapes
 from tensorwise.model.machine import Machine
-from tensorwise.model.values.dims import as_dim, differs
+from tensorwise.model.values.dims import as_dim, differs, shapes_differ
 from tensorwise.model.values.dtypes import FLOAT32, INT64
 from tensorwise.model.values.objects import Args, Kwargs
 from tensorwise.model.values.tensor import Shape, Tensor
@@ -33,58 +34,33 @@ class Family(NamedTuple):
 
     takes: str
     gives: str
-    names: str  # `Class:function`
+    names: str  # of the classes
     package: str = "classification"
 
 
+RATIOS = """Accuracy F1Score FBetaScore Precision Recall Specificity HammingDistance
+    NegativePredictiveValue"""
+ERRORS = """MeanSquaredError MeanAbsoluteError MeanSquaredLogError R2Score LogCoshError
+    MeanAbsolutePercentageError SymmetricMeanAbsolutePercentageError
+    WeightedMeanAbsolutePercentageError ExplainedVariance RelativeSquaredError"""
+LIKENESSES = """PearsonCorrCoef SpearmanCorrCoef ConcordanceCorrCoef KendallRankCorrCoef
+    CosineSimilarity KLDivergence"""
 FAMILIES = (
-    Family(
-        "counts",
-        "ratio",
-        """Accuracy:accuracy F1Score:f1_score FBetaScore:fbeta_score Precision:precision
-        Recall:recall Specificity:specificity HammingDistance:hamming_distance
-        NegativePredictiveValue:negative_predictive_value""",
-    ),
-    Family("counts", "", "StatScores:stat_scores"),
-    Family("matrix", "matrix", "ConfusionMatrix:confusion_matrix"),
-    Family("matrix", "ratio", "JaccardIndex:jaccard_index"),
-    Family("matrix", "number", "CohenKappa:cohen_kappa MatthewsCorrCoef:matthews_corrcoef"),
-    Family("scores", "ratio", "AUROC:auroc AveragePrecision:average_precision"),
-    Family("scores", "curve", "ROC:roc PrecisionRecallCurve:precision_recall_curve"),
-    Family(
-        "values",
-        "number",
-        """MeanSquaredError:mean_squared_error MeanAbsoluteError:mean_absolute_error
-        MeanSquaredLogError:mean_squared_log_error R2Score:r2_score LogCoshError:log_cosh_error
-        MeanAbsolutePercentageError:mean_absolute_percentage_error
-        SymmetricMeanAbsolutePercentageError:symmetric_mean_absolute_percentage_error
-        WeightedMeanAbsolutePercentageError:weighted_mean_absolute_percentage_error
-        ExplainedVariance:explained_variance RelativeSquaredError:relative_squared_error""",
-        "regression",
-    ),
-    Family(
-        "values",
-        "",
-        """PearsonCorrCoef:pearson_corrcoef SpearmanCorrCoef:spearman_corrcoef
-        ConcordanceCorrCoef:concordance_corrcoef KendallRankCorrCoef:kendall_rank_corrcoef
-        CosineSimilarity:cosine_similarity KLDivergence:kl_divergence""",
-        "regression",
-    ),
-    Family("values", "number", "PeakSignalNoiseRatio:peak_signal_noise_ratio", "image"),
-    Family(
-        "values",
-        "number",
-        "StructuralSimilarityIndexMeasure:structural_similarity_index_measure",
-        "image",
-    ),
-    Family(
-        "values",
-        "",
-        "MeanIoU:mean_iou DiceScore:dice_score GeneralizedDiceScore:generalized_dice_score",
-        "segmentation",
-    ),
-    Family("values", "number", "Perplexity:perplexity", "text"),
+    Family("counts", "ratio", RATIOS),
+    Family("counts", "", "StatScores"),
+    Family("matrix", "matrix", "ConfusionMatrix"),
+    Family("matrix", "ratio", "JaccardIndex"),
+    Family("matrix", "number", "CohenKappa MatthewsCorrCoef"),
+    Family("scores", "ratio", "AUROC AveragePrecision"),
+    Family("scores", "curve", "ROC PrecisionRecallCurve"),
+    Family("values", "number", ERRORS, "regression"),
+    Family("values", "", LIKENESSES, "regression"),
+    Family("values", "number", "PeakSignalNoiseRatio StructuralSimilarityIndexMeasure", "image"),
+    Family("values", "", "MeanIoU DiceScore GeneralizedDiceScore", "segmentation"),
+    Family("values", "number", "Perplexity", "text"),
 )
+# A function has the words of its class, but for these.
+RESPELLED = {"MeanIoU": "mean_iou", "KLDivergence": "kl_divergence"}
 
 
 class Kind(NamedTuple):
@@ -92,8 +68,11 @@ class Kind(NamedTuple):
 
     family: Family
     cls: str
-    function: str
     task: str | None
+
+    @property
+    def function(self) -> str:
+        return RESPELLED.get(self.cls) or snake_case(self.cls.replace("CorrCoef", "Corrcoef"))
 
     def spellings(self, name: str, parent: str) -> str:
         """Those with a task in their name are not in the parent package."""
@@ -101,9 +80,9 @@ class Kind(NamedTuple):
 
 
 KINDS = [
-    Kind(family, f"{(task or '').title()}{cls}", f"{task}_{name}" if task else name, task)
+    Kind(family, f"{(task or '').title()}{cls}", task)
     for family in FAMILIES
-    for cls, name in (pair.split(":") for pair in family.names.split())
+    for cls in family.names.split()
     for task in ((None,) if family.takes == "values" else (None, *TASKS))
     if (cls, task) != ("CohenKappa", "multilabel")
 ]
@@ -172,16 +151,12 @@ def setting_of(run: Machine, kind: Kind, args: Args, kwargs: Kwargs) -> Setting:
     return setting
 
 
-def _differ(left: Shape, right: Shape) -> bool:
-    return len(left) != len(right) or any(map(differs, left, right))
-
-
 def _check_values(preds: Tensor, target: Tensor, setting: Setting) -> None:
     package = setting.kind.family.package
     if package == "text":
-        if preds.rank != 3 or _differ(preds.dims[:2], target.dims):
+        if preds.rank != 3 or shapes_differ(preds.dims[:2], target.dims):
             raise MetricShapes(package, "tokens", preds, target)
-    elif _differ(preds.dims, target.dims):
+    elif shapes_differ(preds.dims, target.dims):
         # Masks may come in two formats at once, and PSNR broadcasts.
         is_mixed = setting.option("input_format", "index") not in ("index", "one-hot")
         if not (is_mixed and package == "segmentation") and not setting.kind.cls.startswith("Peak"):
@@ -201,13 +176,13 @@ def _check_shapes(preds: Tensor, target: Tensor, setting: Setting) -> None:
     if setting.is_lenient and not (preds.rank > target.rank and differs(preds.shape[-1], 1)):
         return
     if task != "multiclass":
-        if _differ(preds.shape, target.shape):
+        if shapes_differ(preds.shape, target.shape):
             raise MetricShapes(task, "same", preds, target)
     else:
         needs_scores = setting.kind.family.takes == "scores"
         has_class_axis = needs_scores or preds.rank != target.rank
         labels = (*preds.shape[:1], *preds.shape[2:]) if has_class_axis else preds.shape
-        if _differ(labels, target.shape) or (has_class_axis and preds.rank < 2):
+        if shapes_differ(labels, target.shape) or (has_class_axis and preds.rank < 2):
             raise MetricShapes(
                 task, "scores" if needs_scores else "scores or labels", preds, target
             )
@@ -289,11 +264,8 @@ def measure(run: Machine, setting: Setting, preds: Value, target: Value) -> Valu
     return result
 
 
+@for_each(KINDS)
 def _declare(kind: Kind) -> None:
     @function(kind.spellings(kind.function, "torchmetrics.functional"))
     def compute(run: Machine, preds: Value, target: Value, *args: Value, **kwargs: Value) -> Value:
         return measure(run, setting_of(run, kind, args, kwargs), preds, target)
-
-
-for _kind in KINDS:
-    _declare(_kind)

@@ -37,9 +37,7 @@ PIXELS_ONLY = """Blur CLAHE CoarseDropout ColorJitter Cutout ElasticTransform Fl
     ToSepia UnsharpMask XYMasking ZoomBlur NoOp"""
 # With one of these, a warp changes the image's size.
 REFRAMING = ("fit_output", "crop_border", "keep_size")
-Effect = Callable[
-    ["Machine", Value, Args, Kwargs], Value
-]  # on an image, given the step's arguments
+Effect = Callable[[Machine, Value, Args, Kwargs], Value]  # on an image, given the step's arguments
 
 
 class Step(Modelled):
@@ -57,11 +55,8 @@ class Step(Modelled):
         if form_of(image) is Form.TENSOR and self.effect in (_resize, _crop, _normalize):
             if run.blame(TransformMisused(Slip.TOO_LATE, self.site), "transform"):
                 return FAILED
-        if (
-            self.effect is _crop
-            and isinstance(image, Array)
-            and not self.kwargs.get("pad_if_needed")
-        ):
+        must_fit = self.effect is _crop and not self.kwargs.get("pad_if_needed")
+        if must_fit and isinstance(image, Array):
             if exceeds(run, _size(self.args, self.kwargs), size_of(image), self.site):
                 return FAILED
         if isinstance(image, Array) and image.reversal:

@@ -11,7 +11,9 @@ from typing import NamedTuple
 from tensorwise.engine.registry import function, getter, method
 from tensorwise.libraries.vision.models import (
     BODY,
+    DENSENET_WIDTHS,
     EFFICIENTNET_WIDTHS,
+    STAGED_WIDTHS,
     STEPS,
     assemble,
     headed,
@@ -34,8 +36,6 @@ class Architecture(NamedTuple):
 _RESNET = r"(?:se|eca|wide_)?res(?:net|next|nest)"
 _SCALE = r"(tiny|small|base|large)"
 _VIT_WIDTHS = {"tiny": 192, "small": 384, "base": 768, "large": 1024}
-_STAGED_WIDTHS = {"tiny": 768, "small": 768, "base": 1024, "large": 1536}
-_DENSENET_WIDTHS = {"121": 1024, "161": 2208, "169": 1664, "201": 1920}
 _BATCH_NORMALISED = re.compile(
     rf"(tf_)?({_RESNET}\d|efficientnet|densenet|mobilenet|xception|inception_[vr])"
     r"(?!.*_(gn|ln|evo))"
@@ -74,13 +74,13 @@ def _architecture(name: str) -> Architecture:
     if found := re.fullmatch(r"efficientnet(?:_(b[0-7])|v2_(b[0-3])|(v2_[sml]))(?:_\w\w)?", name):
         return Architecture("classifier", EFFICIENTNET_WIDTHS[found[found.lastindex or 0]])
     if found := re.fullmatch(r"densenet(121|161|169|201)", name):
-        return Architecture("classifier", _DENSENET_WIDTHS[found[1]])
+        return Architecture("classifier", DENSENET_WIDTHS[found[1]])
     if found := re.fullmatch(rf"(?:vit|deit)_{_SCALE}_patch\d+_(224|384)", name):
         return Architecture("head", _VIT_WIDTHS[found[1]], int(found[2]))
     if found := re.fullmatch(rf"swin_{_SCALE}_patch4_window\d+_(224|384)", name):
-        return Architecture(None, _STAGED_WIDTHS[found[1]], int(found[2]))
+        return Architecture(None, STAGED_WIDTHS[found[1]], int(found[2]))
     if found := re.fullmatch(rf"convnext_{_SCALE}", name):
-        return Architecture(None, _STAGED_WIDTHS[found[1]])
+        return Architecture(None, STAGED_WIDTHS[found[1]])
     return _NAMED.get(name, Architecture(None, None))
 
 

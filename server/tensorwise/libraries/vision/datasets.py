@@ -5,6 +5,7 @@ from __future__ import annotations
 import os
 from typing import NamedTuple
 
+from tensorwise.base.plugins import for_each
 from tensorwise.engine import drawing, files
 from tensorwise.engine.labels import label_among
 from tensorwise.engine.language.sequences import unpack
@@ -12,7 +13,7 @@ from tensorwise.engine.registry import FLATTENED, constant, library_class, metho
 from tensorwise.libraries.numpy.array import Array, as_array
 from tensorwise.libraries.python.listings import Search, listed
 from tensorwise.libraries.torch.construction import created
-from tensorwise.libraries.torch.data.datasets import DATASET, store
+from tensorwise.libraries.torch.data.datasets import DATASET
 from tensorwise.libraries.vision.image_files import Size
 from tensorwise.libraries.vision.images import MODE_FOR_CHANNELS, Image, open_image
 from tensorwise.model.facts.annotations import ClassesNumbered
@@ -86,8 +87,8 @@ def _vision_dataset(
     transform: Value = None,
     target_transform: Value = None,
 ) -> None:
-    store(run, self, root=root, transform=transform, target_transform=target_transform)
-    store(run, self, transforms=transforms if transform is target_transform is None else UNKNOWN)
+    run.store(self, root=root, transform=transform, target_transform=target_transform)
+    run.store(self, transforms=transforms if transform is target_transform is None else UNKNOWN)
 
 
 constant(f"{PACKAGE}.folder.default_loader {PACKAGE}.folder.pil_loader", DEFAULTS["loader"])
@@ -164,7 +165,9 @@ def _contents(run: Machine, name: str, corpus: Corpus, count: Dim) -> Kwargs:
     return {"data": Array((count, *corpus.size, *channels), UINT8), "targets": labels}
 
 
-def _declare(name: str, corpus: Corpus) -> None:
+@for_each((name, corpus) for names, corpus in CORPORA.items() for name in names.split())
+def _declare(variant: tuple[str, Corpus]) -> None:
+    name, corpus = variant
     cls = library_class(f"{PACKAGE}.{name}", VISION_DATASET)
     parameters = corpus.parameters.split()
 
@@ -174,19 +177,16 @@ def _declare(name: str, corpus: Corpus) -> None:
         vague = UNKNOWN_KEYWORDS in kwargs
         given = {key: UNKNOWN if vague else DEFAULTS.get(key) for key in names}
         given.update({**dict(zip(parameters, args, strict=False)), **kwargs})
-        store(run, self, **{key: given[key] for key in names})
+        run.store(self, **{key: given[key] for key in names})
         known = (count for key, count in corpus.counts if key == given[parameters[1]])
         count = next(known, None) or as_dim(given.get("size"))
         image = _fake_image(given["image_size"]) if name == "FakeData" else None
         run.heap.bind(self, IMAGE, image or Image(corpus.mode, corpus.size))
-        store(run, self, classes=List(Many(SOME_STR, corpus.classes)))
-        store(run, self, **_contents(run, name, corpus, count))
+        run.store(self, classes=List(Many(SOME_STR, corpus.classes)))
+        run.store(self, **_contents(run, name, corpus, count))
         if name == "ImageFolder":
-            store(
-                run,
-                self,
-                **_on_disk(run, self, {k: v for k, v in kwargs.items() if k not in names}),
-            )
+            options = {key: value for key, value in kwargs.items() if key not in names}
+            run.store(self, **_on_disk(run, self, options))
 
     @method(cls, "__getitem__")
     def sample(run: Machine, self: Instance, index: Value) -> Value:
@@ -210,9 +210,8 @@ def _declare(name: str, corpus: Corpus) -> None:
         if name == "CelebA":
             attributes = created(run, Tensor((40,), INT64), name, CPU)
             label = attributes if self.vars.get("target_type") == "attr" else UNKNOWN
-        return _through(run, self, "transform", image), _through(
-            run, self, "target_transform", label
-        )
+        image = _through(run, self, "transform", image)
+        return image, _through(run, self, "target_transform", label)
 
     @method(cls, "__len__")
     def length(run: Machine, self: Instance) -> Value:
@@ -223,7 +222,7 @@ def _declare(name: str, corpus: Corpus) -> None:
 def _timm_dataset(run: Machine, self: Instance, /, *args: Value, **kwargs: Value) -> None:
     given: Kwargs = {"input_img_mode": "RGB", "transform": None, "target_transform": None}
     is_plain = not args[1:] and kwargs.keys() <= {*given, "root", "split", "class_map"}
-    store(run, self, **{k: kwargs.get(k, it) if is_plain else UNKNOWN for k, it in given.items()})
+    run.store(self, **{k: kwargs.get(k, it) if is_plain else UNKNOWN for k, it in given.items()})
 
 
 @method(TIMM_DATASET, "__getitem__")
@@ -255,8 +254,3 @@ def _through(run: Machine, dataset: Instance, name: str, value: Value) -> Value:
         return value if transform is None else run.call(transform, value)
 
     return join_all(map(apply, options_of(run.attribute(dataset, name))))
-
-
-for _names, _corpus in CORPORA.items():
-    for _name in _names.split():
-        _declare(_name, _corpus)

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from tensorwise.base.plugins import for_each
 from tensorwise.engine.flow import escape
 from tensorwise.engine.registry import NAMES, function, method
 from tensorwise.engine.tensors import tensor_calls
@@ -58,17 +59,16 @@ WRITTEN = {
 }  # fmt: skip
 
 
-def _declare(module: str, losses: str, names: str) -> None:
+@for_each(FAMILIES)
+def _declare(module: str) -> None:
+    losses, names = FAMILIES[module]
+
     def build(run: Machine, *args: Value, **options: Value) -> Value:
         return black_box(run, DETECTOR, losses)
 
     for dotted in (f"{PACKAGE}{at}.{name}" for name in names.split() for at in ("", f".{module}")):
         function(dotted)(build)
         prefer_source(dotted)
-
-
-for _module, _family in FAMILIES.items():
-    _declare(_module, *_family)
 
 
 def _detected(input: Tensor, weight: Tensor, shape: Value, kind: Value) -> Tensor:
@@ -218,15 +218,12 @@ def _forward(run: Machine, self: Instance, images: Value, targets: Value = None)
     return _detect(run, self, images, targets, self.vars.get(FORM))
 
 
-def _replace_forward(cls: str, family: str) -> None:
+@for_each(WRITTEN)
+def _replace_forward(cls: str) -> None:
     def forward(run: Machine, self: Instance, images: Value, targets: Value = None) -> Value:
-        return _detect(run, self, images, targets, _losses(self, family))
+        return _detect(run, self, images, targets, _losses(self, WRITTEN[cls]))
 
     NAMES[f"{PACKAGE}.{cls}.forward"] = Builtin("detect", forward)
-
-
-for _class, _module in WRITTEN.items():
-    _replace_forward(_class, _module)
 
 
 @method(DETECTOR, "__getattr__")

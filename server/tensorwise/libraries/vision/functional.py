@@ -102,8 +102,7 @@ def remade(
             return UNKNOWN
         image = Picture()
     if not isinstance(image, Picture):
-        escape.lose_graph(image)
-        return UNKNOWN
+        return escape.unknown_from(image)
     mode = image.mode if channels is None else MODE_FOR_CHANNELS.get(channels)
     made = type(image)(mode, size or image.size, contents)
     made.moves = image.moves
@@ -361,10 +360,8 @@ def _pixels(run: Machine, op: str, pic: Value, scaled: bool) -> Value:
     shape: tuple[Dim, ...] = (symbol(minimum=1), *some_size())
     dtype: DType | None = None
     if isinstance(pic, Picture):
-        shape, dtype = (
-            (pic.channels, *pic.size),
-            UINT8 if scaled and pic.dtype is BOOL else pic.dtype,
-        )
+        shape = (pic.channels, *pic.size)
+        dtype = UINT8 if scaled and pic.dtype is BOOL else pic.dtype
         dtype = INT16 if scaled and pic.mode == "I;16" else dtype
     elif isinstance(pic, Array):
         dtype = pic.dtype

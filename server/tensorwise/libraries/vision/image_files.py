@@ -112,10 +112,7 @@ def find(
     shown = {files.display_name(run, place or os.curdir)}
     is_open = found.kind is None or not all(isinstance(side, int) for side in found.size)
     if named.is_met and is_open and names[1:] and run.draws.picked is None and not run.muted:
-        for entry in _unlike(headers, decode):
-            name, relied = files.display_name(run, named.texts[entry]), named.relied
-            run.draws.worth_trying[entry] = name, files.rests_on(run, named.texts[entry]) | relied
-            shown.add(name)
+        shown.update(drawing.note_for_trial(run, named, it) for it in _unlike(headers, decode))
         run.draws.fewest = len(named.texts)
     run.record(ImagesRead(reader, frozenset(shown), len(kinds) > 1))
     modes = ("L", "P") if indexed else ("L",)
@@ -134,11 +131,10 @@ def _note_strays(run: Machine, named: Drawn) -> None:
         if text.endswith(NO_IMAGES) or run.workspace.inputs.is_folder(path):
             if files.runs_commands(run):
                 return
-            name, relied = files.display_name(run, text), files.rests_on(run, text) | named.relied
             if run.draws.picked is not None and run.undecided == run.draws.undecided:
-                run.blame(NoImage(name), "open")
+                run.blame(NoImage(files.display_name(run, text)), "open")
             elif entry and not run.muted:
-                run.draws.worth_trying[entry] = name, relied
+                drawing.note_for_trial(run, named, entry)
             return
 
 

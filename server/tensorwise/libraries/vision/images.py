@@ -126,9 +126,7 @@ def note_swap(run: Machine, old: Size, new: Size) -> None:
     sides = [side for side in (*old, *new) if isinstance(side, int)]
     if len(sides) == 4 and sides[0] != sides[1] and sides[0] * sides[2] == sides[1] * sides[3] > 0:
         if any(it.kind is Basis.FILE for it in assumptions_of(old)):
-            fact = SidesSwapped(old, new)
-            fact.rest_on(assumptions_of(old, new))
-            run.record(fact)
+            run.record(SidesSwapped(old, new).rest_on(assumptions_of(old, new)))
 
 
 def _convert(run: Machine, self: Image, mode: Value = None, **options: Value) -> Value:

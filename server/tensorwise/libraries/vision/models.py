@@ -10,6 +10,7 @@ from functools import partial
 
 from tensorwise.engine.flow import escape
 from tensorwise.engine.registry import NAMES, function, lookup, method
+from tensorwise.libraries.torch.layers.declare import build
 from tensorwise.libraries.torch.modules import MODULE, initialise
 from tensorwise.libraries.vision.stages import (
     DOWN,
@@ -42,15 +43,13 @@ EFFICIENTNET_WIDTHS = {
     "b0": 1280, "b1": 1280, "b2": 1408, "b3": 1536, "b4": 1792, "b5": 2048, "b6": 2304, "b7": 2560,
     "v2_s": 1280, "v2_m": 1280, "v2_l": 1280,
 }  # fmt: skip
+DENSENET_WIDTHS = {"121": 1024, "161": 2208, "169": 1664, "201": 1920}
+STAGED_WIDTHS = {"tiny": 768, "small": 768, "base": 1024, "large": 1536}
 Builder = Callable[["Machine", Value], Kwargs]  # from the number of classes to the steps, in order
 
 
-def _nn(run: Machine, name: str, /, *args: Value, **kwargs: Value) -> Value:
-    return run.invoke(lookup(f"torch.nn.{name}"), args, kwargs)
-
-
 def _resnet(width: int, run: Machine, classes: Value) -> Kwargs:
-    nn = partial(_nn, run)
+    nn = partial(build, run)
     return {
         "conv1": nn("Conv2d", 3, 64, 7, 2, 3, bias=False),
         "bn1": nn("BatchNorm2d", 64),
@@ -67,7 +66,7 @@ def _resnet(width: int, run: Machine, classes: Value) -> Kwargs:
 
 
 def _vgg(depths: tuple[int, ...], normalised: bool, run: Machine, classes: Value) -> Kwargs:
-    nn = partial(_nn, run)
+    nn = partial(build, run)
     features: list[Value] = []
     channels = 3
     for depth, width in zip(depths, (64, 128, 256, 512, 512), strict=True):
@@ -84,7 +83,7 @@ def _vgg(depths: tuple[int, ...], normalised: bool, run: Machine, classes: Value
 
 
 def _alexnet(run: Machine, classes: Value) -> Kwargs:
-    nn = partial(_nn, run)
+    nn = partial(build, run)
     features: list[Value] = []
     convolutions = (
         (3, 64, 11, 4, 2), (64, 192, 5, 1, 2), (192, 384, 3, 1, 1), (384, 256, 3, 1, 1),
@@ -100,48 +99,45 @@ def _alexnet(run: Machine, classes: Value) -> Kwargs:
 
 
 def _pooled(run: Machine, features: Value, edge: int, *head: Value) -> Kwargs:
-    pool, classifier = _nn(run, "AdaptiveAvgPool2d", (edge, edge)), _nn(run, "Sequential", *head)
+    pool = build(run, "AdaptiveAvgPool2d", (edge, edge))
+    classifier = build(run, "Sequential", *head)
     return {"features": features, "avgpool": pool, FLATTEN: None, "classifier": classifier}
 
 
 def _efficientnet(width: int, run: Machine, classes: Value) -> Kwargs:
-    head = _nn(run, "Dropout"), _nn(run, "Linear", width, classes)
+    head = build(run, "Dropout"), build(run, "Linear", width, classes)
     return _pooled(run, stage(run, 3, width, UP * 5), 1, *head)
 
 
 def _mobilenet_v2(run: Machine, classes: Value) -> Kwargs:
-    head = _nn(run, "Sequential", _nn(run, "Dropout"), _nn(run, "Linear", 1280, classes))
+    head = build(run, "Sequential", build(run, "Dropout"), build(run, "Linear", 1280, classes))
     return {"features": stage(run, 3, 1280, UP * 5), POOL: None, FLATTEN: None, "classifier": head}
 
 
 def _mobilenet_v3(width: int, hidden: int, run: Machine, classes: Value) -> Kwargs:
-    nn = partial(_nn, run)
-    head = (
-        nn("Linear", width, hidden),
-        nn("Hardswish"),
-        nn("Dropout"),
-        nn("Linear", hidden, classes),
-    )
+    nn = partial(build, run)
+    head = [nn("Linear", width, hidden), nn("Hardswish"), nn("Dropout")]
+    head.append(nn("Linear", hidden, classes))
     return _pooled(run, stage(run, 3, width, UP * 5), 1, *head)
 
 
 def _densenet(width: int, run: Machine, classes: Value) -> Kwargs:
-    features, head = stage(run, 3, width, UP * 2 + DOWN * 3), _nn(run, "Linear", width, classes)
+    features, head = stage(run, 3, width, UP * 2 + DOWN * 3), build(run, "Linear", width, classes)
     note_batch_norm(features)
     return {"features": features, POOL: None, FLATTEN: None, "classifier": head}
 
 
 def _convnext(width: int, run: Machine, classes: Value) -> Kwargs:
-    head = stage(run, width, width, ""), _nn(run, "Flatten"), _nn(run, "Linear", width, classes)
+    head = stage(run, width, width, ""), build(run, "Flatten"), build(run, "Linear", width, classes)
     steps = _pooled(run, stage(run, 3, width, DOWN * 5), 1, *head)
     del steps[FLATTEN]
     return steps
 
 
 def headed(name: str, width: Dim, run: Machine, classes: Value, channels: Dim = 3) -> Kwargs:
-    head = _nn(run, "Identity") if classes == 0 else _nn(run, "Linear", width, classes)
+    head = build(run, "Identity") if classes == 0 else build(run, "Linear", width, classes)
     if name == "heads":
-        head = _nn(run, "Sequential", Dict({"head": head}))
+        head = build(run, "Sequential", Dict({"head": head}))
     return {BODY: stage(run, channels, width, POOLED), name: head}
 
 
@@ -152,8 +148,7 @@ def _headless(steps: str, run: Machine, classes: Value) -> Kwargs:
 def _forward(run: Machine, self: Instance, x: Value) -> Value:
     steps = self.vars.get(STEPS)
     if not isinstance(steps, tuple):
-        escape.lose_graph(x)
-        return UNKNOWN
+        return escape.unknown_from(x)
     for step in steps:
         if step == POOL:
             x = run.call(lookup("torch.nn.functional.adaptive_avg_pool2d"), x, 1)
@@ -167,8 +162,7 @@ def _forward(run: Machine, self: Instance, x: Value) -> Value:
     is_plain = self.vars["training"] is False or self.vars.get("aux_logits") is False
     family = next(cls.name for cls in self.cls.mro if cls.site is None)
     if family.endswith(("GoogLeNet", "Inception3")) and not is_plain:
-        escape.lose_graph(x)
-        return UNKNOWN
+        return escape.unknown_from(x)
     return Dict({"out": x}, UNKNOWN) if family.endswith(SEGMENTER) else x
 
 
@@ -206,113 +200,74 @@ def assemble(run: Machine, cls: Class, steps: Kwargs) -> Instance:
     return model
 
 
-def _family(module: str, name: str, builders: dict[str, Builder], whole: bool = True) -> None:
+def _family(dotted: str, builders: dict[str, Builder], whole: bool = True) -> None:
+    module, _, name = dotted.partition(".")
     cls = model_class(f"{PACKAGE}.{name}", whole)
+    spellings = [f"{at}.{it}" for it in builders for at in (PACKAGE, f"{PACKAGE}.{module}")]
+    FACTORIES.extend(spellings)
 
-    def declare(variant: str, build: Builder) -> None:
-        FACTORIES.extend((f"{PACKAGE}.{variant}", f"{PACKAGE}.{module}.{variant}"))
-
-        @function(" ".join(FACTORIES[-2:]))
-        def construct(
-            run: Machine, *args: Value, num_classes: Value = None, **options: Value
-        ) -> Value:
-            if not HARMLESS_OPTIONS.issuperset(options):
-                raise NotKnown
-            usual = 21 if name == SEGMENTER else 1000
-            model = assemble(run, cls, build(run, usual if num_classes is None else num_classes))
-            if name == "Inception3":
-                model.vars["aux_logits"] = options.get("aux_logits", True)
-            if name == "VisionTransformer" and _has_usual_size(options.get("weights")):
-                fix_image_size(model.vars[BODY], VIT_EDGE)
-            return model
-
-    for variant, build in builders.items():
-        declare(variant, build)
+    @function(" ".join(spellings))
+    def construct(called: str, run: Machine, *args: Value, **options: Value) -> Value:
+        classes, usual = options.pop("num_classes", None), 21 if name == SEGMENTER else 1000
+        if not HARMLESS_OPTIONS.issuperset(options):
+            raise NotKnown
+        steps = builders[called.rpartition(".")[2]](run, usual if classes is None else classes)
+        model = assemble(run, cls, steps)
+        if name == "Inception3":
+            model.vars["aux_logits"] = options.get("aux_logits", True)
+        if name == "VisionTransformer" and _has_usual_size(options.get("weights")):
+            fix_image_size(model.vars[BODY], VIT_EDGE)
+        return model
 
 
-def _variants(prefix: str, build: Callable[..., Kwargs], **widths: int) -> dict[str, Builder]:
-    return {prefix + name.lstrip("_"): partial(build, width) for name, width in widths.items()}
+def _by_width(
+    prefix: str, make: Callable[..., Kwargs], widths: dict[str, int]
+) -> dict[str, Builder]:
+    return {prefix + name: partial(make, width) for name, width in widths.items()}
+
+
+def _with_head(dotted: str, head: str, prefix: str, widths: dict[str, int]) -> None:
+    _family(dotted, _by_width(prefix, partial(headed, head), widths), whole=False)
+
+
+def _without_head(dotted: str, steps: str, names: str) -> None:
+    _family(dotted, dict.fromkeys(names.split(), partial(_headless, steps)), whole=False)
 
 
 _WIDE_RESNETS = """resnet50 resnet101 resnet152 resnext50_32x4d resnext101_32x8d resnext101_64x4d
     wide_resnet50_2 wide_resnet101_2"""
-_family(
-    "resnet",
-    "ResNet",
-    _variants(
-        "", _resnet, resnet18=512, resnet34=512, **dict.fromkeys(_WIDE_RESNETS.split(), 2048)
-    ),
-)
-_family(
-    "vgg",
-    "VGG",
-    {
-        f"vgg{layers}{suffix}": partial(_vgg, depths, bool(suffix))
-        for layers, depths in VGG_DEPTHS.items()
-        for suffix in ("", "_bn")
-    },
-)
-_family("alexnet", "AlexNet", {"alexnet": _alexnet})
-_family(
-    "efficientnet", "EfficientNet", _variants("efficientnet_", _efficientnet, **EFFICIENTNET_WIDTHS)
-)
-_family("mobilenet", "MobileNetV2", {"mobilenet_v2": _mobilenet_v2})
-_family(
-    "mobilenet",
-    "MobileNetV3",
-    {
-        "mobilenet_v3_small": partial(_mobilenet_v3, 576, 1024),
-        "mobilenet_v3_large": partial(_mobilenet_v3, 960, 1280),
-    },
-)
-_family(
-    "densenet",
-    "DenseNet",
-    _variants("densenet", _densenet, _121=1024, _161=2208, _169=1664, _201=1920),
-)
-_family(
-    "convnext",
-    "ConvNeXt",
-    _variants("convnext_", _convnext, tiny=768, small=768, base=1024, large=1536),
-)
-for _module, _name, _head, _prefix, _widths in (
-    ("googlenet", "GoogLeNet", "fc", "", {"googlenet": 1024}),
-    ("inception", "Inception3", "fc", "", {"inception_v3": 2048}),
-    (
-        "shufflenetv2",
-        "ShuffleNetV2",
-        "fc",
-        "shufflenet_v2_",
-        {"x0_5": 1024, "x1_0": 1024, "x1_5": 1024, "x2_0": 2048},
-    ),
-    (
-        "vision_transformer",
-        "VisionTransformer",
-        "heads",
-        "vit_",
-        {"b_16": 768, "b_32": 768, "l_16": 1024, "l_32": 1024},
-    ),
-    (
-        "swin_transformer",
-        "SwinTransformer",
-        "head",
-        "swin_",
-        {"t": 768, "s": 768, "b": 1024, "v2_t": 768, "v2_s": 768, "v2_b": 1024},
-    ),
-):
-    _family(_module, _name, _variants(_prefix, partial(headed, _head), **_widths), whole=False)
-for _module, _name, _steps, _names in (
-    ("squeezenet", "SqueezeNet", POOLED, "squeezenet1_0 squeezenet1_1"),
-    ("mnasnet", "MNASNet", POOLED, "mnasnet0_5 mnasnet0_75 mnasnet1_0 mnasnet1_3"),
-    (
-        "segmentation",
-        SEGMENTER,
-        "",
-        """fcn_resnet50 fcn_resnet101 deeplabv3_resnet50 deeplabv3_resnet101
-        deeplabv3_mobilenet_v3_large lraspp_mobilenet_v3_large""",
-    ),
-):
-    _family(_module, _name, dict.fromkeys(_names.split(), partial(_headless, _steps)), whole=False)
+_RESNETS = {"resnet18": 512, "resnet34": 512, **dict.fromkeys(_WIDE_RESNETS.split(), 2048)}
+_VGGS: dict[str, Builder] = {
+    f"vgg{layers}{suffix}": partial(_vgg, depths, bool(suffix))
+    for layers, depths in VGG_DEPTHS.items()
+    for suffix in ("", "_bn")
+}
+_MOBILENETS: dict[str, Builder] = {
+    "mobilenet_v3_small": partial(_mobilenet_v3, 576, 1024),
+    "mobilenet_v3_large": partial(_mobilenet_v3, 960, 1280),
+}
+_SHUFFLENETS = {"x0_5": 1024, "x1_0": 1024, "x1_5": 1024, "x2_0": 2048}
+_VITS = {"b_16": 768, "b_32": 768, "l_16": 1024, "l_32": 1024}
+_SWINS = {"t": 768, "s": 768, "b": 1024, "v2_t": 768, "v2_s": 768, "v2_b": 1024}
+_SEGMENTERS = """fcn_resnet50 fcn_resnet101 deeplabv3_resnet50 deeplabv3_resnet101
+    deeplabv3_mobilenet_v3_large lraspp_mobilenet_v3_large"""
+
+_family("resnet.ResNet", _by_width("", _resnet, _RESNETS))
+_family("vgg.VGG", _VGGS)
+_family("alexnet.AlexNet", {"alexnet": _alexnet})
+_family("efficientnet.EfficientNet", _by_width("efficientnet_", _efficientnet, EFFICIENTNET_WIDTHS))
+_family("mobilenet.MobileNetV2", {"mobilenet_v2": _mobilenet_v2})
+_family("mobilenet.MobileNetV3", _MOBILENETS)
+_family("densenet.DenseNet", _by_width("densenet", _densenet, DENSENET_WIDTHS))
+_family("convnext.ConvNeXt", _by_width("convnext_", _convnext, STAGED_WIDTHS))
+_with_head("googlenet.GoogLeNet", "fc", "", {"googlenet": 1024})
+_with_head("inception.Inception3", "fc", "", {"inception_v3": 2048})
+_with_head("shufflenetv2.ShuffleNetV2", "fc", "shufflenet_v2_", _SHUFFLENETS)
+_with_head("vision_transformer.VisionTransformer", "heads", "vit_", _VITS)
+_with_head("swin_transformer.SwinTransformer", "head", "swin_", _SWINS)
+_without_head("squeezenet.SqueezeNet", POOLED, "squeezenet1_0 squeezenet1_1")
+_without_head("mnasnet.MNASNet", POOLED, "mnasnet0_5 mnasnet0_75 mnasnet1_0 mnasnet1_3")
+_without_head(f"segmentation.{SEGMENTER}", "", _SEGMENTERS)
 
 
 @function(f"{PACKAGE}.get_model")

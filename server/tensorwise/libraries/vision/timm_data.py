@@ -4,7 +4,6 @@ from __future__ import annotations
 
 from tensorwise.engine.registry import function, library_class, lookup, method
 from tensorwise.libraries.torch.construction import created
-from tensorwise.libraries.torch.data.datasets import store
 from tensorwise.libraries.vision import functional
 from tensorwise.model.facts.data import PairedUp
 from tensorwise.model.facts.refusals import Refusal
@@ -46,7 +45,7 @@ def _create_transform(
 def _mixup(run: Machine, self: Instance, /, *args: Value, **kwargs: Value) -> None:
     given = dict(zip(MIXUP_PARAMETERS, args, strict=False)) | kwargs
     default = UNKNOWN if UNKNOWN_KEYWORDS in kwargs else 1000
-    store(run, self, num_classes=given.get("num_classes", default))
+    run.store(self, num_classes=given.get("num_classes", default))
 
 
 @method(MIXUP, "__call__")

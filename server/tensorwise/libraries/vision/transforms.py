@@ -68,8 +68,7 @@ def _transform(names: str, effect: Callable[..., Value], *versions: str) -> None
         refusals.check_construction(run, self, args)
         order = parameters or AMOUNTS.get(self.cls.bare_name, ())
         named = {**dict(zip(order, args, strict=False)), **kwargs}
-        for name, value in named.items():
-            run.heap.bind(self, name, value)
+        run.store(self, **named)
         run.heap.bind(self, HELD, tuple(named))
 
     def apply(run: Machine, self: Instance, *images: Value, **named: Value) -> Value:
@@ -79,8 +78,7 @@ def _transform(names: str, effect: Callable[..., Value], *versions: str) -> None
             return FAILED
         images = images or tuple(named.values())
         if not images or not isinstance(held, tuple):
-            escape.lose_graph(images)
-            return UNKNOWN
+            return escape.unknown_from(images)
         arguments = {name: self.vars[name] for name in (*held, *parameters) if name in self.vars}
 
         def alone(image: Value, changes: Kwargs) -> Value:
@@ -99,8 +97,7 @@ def _transform(names: str, effect: Callable[..., Value], *versions: str) -> None
             sample = images if images[1:] else images[0]
             return tv_tensors.applied(run, kind, sample, arguments, alone)
         if images[1:] and package != V2:
-            escape.lose_graph(images)
-            return UNKNOWN
+            return escape.unknown_from(images)
         result = alone(Several(images) if images[1:] else images[0], {})
         return tuple(result) if isinstance(result, Several) else result
 

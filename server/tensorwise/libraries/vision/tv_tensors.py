@@ -10,7 +10,7 @@ from tensorwise.libraries.numpy.array import Array
 from tensorwise.libraries.vision import functional
 from tensorwise.libraries.vision.images import Picture
 from tensorwise.model.machine import Machine
-from tensorwise.model.values.containers import Dict, List, items_of, members_of
+from tensorwise.model.values.containers import Dict, List, items_of, map_members, members_of
 from tensorwise.model.values.joins import kind_of
 from tensorwise.model.values.objects import Args, External, Kwargs, Modelled
 from tensorwise.model.values.tensor import Tensor
@@ -80,11 +80,7 @@ def _parts(sample: Value) -> list[Value]:
 def _rebuilt(sample: Value, change: Callable[[Value], Value]) -> Value:
     if not _is_nested(sample):
         return change(sample)
-    if isinstance(sample, Dict):
-        known = {key: _rebuilt(part, change) for key, part in sample.entries.known.items()}
-        return Dict(known, _rebuilt(sample.entries.others, change))
-    items = tuple(_rebuilt(part, change) for part in members_of(sample))
-    return List(items) if isinstance(sample, List) else items
+    return map_members(lambda part: _rebuilt(part, change), sample)
 
 
 def applied(
@@ -123,11 +119,8 @@ def applied(
             return _wrapped(run, alone(part, nearest), MASK)
         if role == IMAGE:
             return _wrapped(run, alone(part, {}), IMAGE)
-        if (
-            role == PIL
-            or (role == PLAIN and part is chosen)
-            or (role == ARRAY and kind in TAKE_ARRAYS)
-        ):
+        is_image = role == PIL or (role == PLAIN and part is chosen)
+        if is_image or (role == ARRAY and kind in TAKE_ARRAYS):
             result = alone(part, {})
             return _wrapped(run, result, IMAGE) if kind == "ToImage" else result
         return part

@@ -5,7 +5,7 @@ from __future__ import annotations
 import ast
 from collections.abc import Iterator
 from dataclasses import dataclass, field
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING, Any, TypeVar
 
 from tensorwise.base.assumptions import NO_ASSUMPTIONS, Aspect, Assumptions
 from tensorwise.base.source import Located
@@ -21,6 +21,9 @@ else:  # only type checkers read it, and `typing` lacks it before 3.11
 
     def dataclass_transform(**options: object) -> object:
         return lambda cls: cls
+
+
+F = TypeVar("F", bound="Fact")
 
 
 class Operation(Site):
@@ -181,8 +184,9 @@ class Fact:
     def bearing(self, assumptions: Assumptions) -> Assumptions:
         return frozenset(a for a in assumptions if a.about & self.concerns)
 
-    def rest_on(self, assumptions: Assumptions) -> None:
+    def rest_on(self: F, assumptions: Assumptions) -> F:
         self.assumptions |= self.bearing(assumptions)
+        return self
 
 
 class Fault(Fact, Exception):

@@ -59,6 +59,12 @@ class Record(tuple[Value, ...]):
     cls: Value = None  # the user's NamedTuple class, if any
     kind = ""  # a library's class that is known to have no other fields
 
+    def holding(self, items: Iterable[Value]) -> Record:
+        """One of the same class and fields."""
+        result = Record(items)
+        vars(result).update(vars(self))
+        return result
+
 
 def record(kind: str = "", /, **members: Value) -> Record:
     result = Record(members.values())
@@ -104,6 +110,13 @@ class Dict(Mutable):
         self.born = tick()
         self.entries = Entries(known or {}, others)
 
+    def mapped(self, change: Callable[[Value], Value]) -> Dict:
+        """A new dict, in which the value of each known key is changed."""
+        known = {key: change(value) for key, value in self.entries.known.items()}
+        result = Dict(known, self.entries.others)
+        result.premises = self.premises
+        return result
+
 
 def items_of(value: Value) -> Items | None:
     """The contents of a list or tuple."""
@@ -141,6 +154,20 @@ def map_items(change: Callable[[Value], Value], items: Items) -> Items:
     if isinstance(items, Many):
         return Many(change(items.element), items.length)
     return tuple(map(change, items))
+
+
+def map_members(change: Callable[[Value], Value], value: Value) -> Value:
+    """A new container, in which all that `value` holds is changed. Any other value as it is."""
+    if isinstance(value, Dict):
+        known = {key: change(member) for key, member in value.entries.known.items()}
+        return Dict(known, change(value.entries.others))
+    if isinstance(value, List):
+        return List(map_items(change, value.items))
+    if isinstance(value, Record):
+        return value.holding(map(change, value))
+    if isinstance(value, tuple):
+        return type(value)(map(change, value))
+    return map_items(change, value) if isinstance(value, Many) else value
 
 
 def members_of(value: Value) -> Iterable[Value]:

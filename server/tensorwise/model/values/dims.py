@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import operator
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Iterable, Sequence
 from functools import cached_property
 from typing import TYPE_CHECKING, Any, TypeAlias, TypeVar, cast
 
@@ -505,6 +505,10 @@ def _is_scaled(large: Dim, small: Dim) -> bool:
         return False
     quotient = exact_quotient(large, small)
     return quotient is not None and (lower_bound(quotient) or 0) > 1
+
+
+def shapes_differ(left: Sequence[Dim], right: Sequence[Dim]) -> bool:
+    return len(left) != len(right) or any(map(differs, left, right))
 
 
 def are_comparable(left: Dim, right: Dim) -> bool:

@@ -121,6 +121,10 @@ CELL = Some("cell")
 MISSING = Some("missing")
 
 
+def as_bool(outcome: bool | None) -> Value:
+    return SOME_BOOL if outcome is None else outcome
+
+
 def first_loss(*values: Value) -> Unknown | None:
     for value in map(as_data, values):
         if isinstance(value, Unknown) and value.reason:

@@ -39,10 +39,6 @@ class Format:
     ) -> None:
         self.form, self.shown, self.transform = form, shown, transform
 
-    def showing(self, change: Callable[[tuple[str, ...]], Iterable[str]]) -> Format:
-        shown = None if self.shown is None else tuple(change(self.shown))
-        return Format(self.form, shown, self.transform)
-
 
 class Dataset(Modelled):
     type_names = ("datasets.Dataset", "datasets.arrow_dataset.Dataset", "Sized")
@@ -65,7 +61,9 @@ class Dataset(Modelled):
         return self.but()
 
     def reformatted(self, change: Callable[[tuple[str, ...]], Iterable[str]]) -> Value:
-        return self.format.showing(change) if isinstance(self.format, Format) else UNKNOWN
+        if not isinstance(own := self.format, Format):
+            return UNKNOWN
+        return Format(own.form, None if own.shown is None else (*change(own.shown),), own.transform)
 
     def without(self, site: Site | None, names: Iterable[str], how: str) -> Dataset:
         gone, lineage = [name for name in names if name in self.columns], self.lineage
@@ -94,10 +92,8 @@ class Dataset(Modelled):
                 return UNKNOWN
             row = {key: run.item(part, 0) for key, part in batch.entries.known.items()}
             return Dict(row, MISSING if batch.entries.others is MISSING else UNKNOWN)
-        names, lineage = (
-            self.columns if hidden_too or own.shown is None else own.shown,
-            self.lineage,
-        )
+        names = self.columns if hidden_too or own.shown is None else own.shown
+        lineage = self.lineage
         for name in self.columns.keys() - names:
             lineage = lineage.without(name, "the dataset's format leaves it out", None)
         known: dict[Value, Value] = {

@@ -6,7 +6,6 @@ import ast
 
 from tensorwise.base.assumptions import Basis, assuming
 from tensorwise.engine.registry import method
-from tensorwise.engine.samples import MAPPING
 from tensorwise.libraries.huggingface.datasets.cells import Stored, of_column, stored
 from tensorwise.libraries.huggingface.datasets.dataset import Dataset, names_in, vague
 from tensorwise.libraries.huggingface.encodings import WINDOWS
@@ -54,12 +53,8 @@ def _apply(run: Machine, function: Value, row: Value, rows: Dim | None, options:
     if options.get("with_indices"):
         args.append(nested(some_size(), () if rows is None else (rows,)))
     kwargs = keywords_of(entries_of(options.get("fn_kwargs") or Dict()))
-    before, site = run.recordings.get(MAPPING), run.site
-    run.recordings[MAPPING] = (run.call_stack,)
-    try:
+    with run.switched(mappers=(run.call_stack,), site=run.site):
         return run.invoke(function, tuple(args), kwargs)
-    finally:
-        run.recordings[MAPPING], run.site = before, site
 
 
 def _is_followed(options: Kwargs) -> bool:
@@ -131,8 +126,7 @@ def _rejects_columns(run: Machine, parts: dict[Value, Value], chunk: Dim) -> boo
             when = assuming(Basis.CIRCUMSTANCE, "once a text overflows")
             relied = when if str(length) == WINDOWS else assumptions_of(chunk)
             cure = "give one for each row, or drop the old columns with `remove_columns`"
-            fault = BadSetup(f"{problem}: {cure}")
-            return run.blame(fault, "map", {}, relied)
+            return run.blame(BadSetup(f"{problem}: {cure}"), "map", {}, relied)
     return False
 
 

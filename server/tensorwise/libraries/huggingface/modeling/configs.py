@@ -6,7 +6,15 @@ from typing import Any, TypeGuard
 
 from tensorwise.engine import files
 from tensorwise.engine.flow import escape
-from tensorwise.engine.registry import NAMES, function, getter, harmless, library_class, method
+from tensorwise.engine.registry import (
+    NAMES,
+    function,
+    getter,
+    harmless,
+    library_class,
+    method,
+    setter,
+)
 from tensorwise.libraries.huggingface import declarations, hub
 from tensorwise.libraries.huggingface.modeling import source
 from tensorwise.libraries.python.copying import deep_copy
@@ -166,24 +174,22 @@ def set_fields(run: Machine, config: Instance, given: Kwargs) -> None:
         run.set_attribute(config, name, value)
 
 
+getter(CONFIG, "num_labels")(lambda run, self: run.attribute(self, LABELS))
+getter(CONFIG, "id2label")(lambda run, self: run.attribute(self, NAMES_OF_LABELS))
+
+
+@setter(CONFIG, "num_labels")
 def _count_labels(run: Machine, self: Instance, count: Value) -> None:
     run.heap.bind(self, LABELS, as_dim(count))
     run.heap.bind(self, NAMES_OF_LABELS, UNKNOWN)
 
 
+@setter(CONFIG, "id2label")
 def _name_labels(run: Machine, self: Instance, names: Value) -> None:
     if names is not None:
         is_sized = isinstance(names, Dict) or items_of(names) is not None
         run.heap.bind(self, LABELS, run.length(names) if is_sized else as_dim(UNKNOWN))
         run.heap.bind(self, NAMES_OF_LABELS, names)
-
-
-for _name, _key, _setter in (
-    ("num_labels", LABELS, _count_labels),
-    ("id2label", NAMES_OF_LABELS, _name_labels),
-):
-    _getter = Builtin(_name, lambda run, self, key=_key: run.attribute(self, key))
-    CONFIG.vars[_name] = Descriptor("property", _getter, Builtin(_name, _setter))
 
 
 class PerLayer(Modelled):
@@ -210,11 +216,8 @@ class PerLayer(Modelled):
         return config
 
 
-CONFIG.vars["per_layer_config"] = Descriptor(
-    "property",
-    Builtin("per_layer_config", lambda run, self: PerLayer(self)),
-    Builtin("per_layer_config", lambda run, self, value: run.heap.bind(self, PER_LAYER, value)),
-)
+getter(CONFIG, "per_layer_config")(lambda run, self: PerLayer(self))
+setter(CONFIG, "per_layer_config")(lambda run, self, value: run.heap.bind(self, PER_LAYER, value))
 getter(CONFIG, "label2id")(harmless)
 method(CONFIG, "to_dict to_diff_dict to_json_string to_json_file")(harmless)
 method(CONFIG, "update_from_string")(lambda run, self, text: escape.forget(run, self))

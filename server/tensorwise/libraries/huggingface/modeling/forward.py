@@ -118,7 +118,7 @@ class Forward(Modelled):
                 del given[name]
         for name in ("input_ids", "decoder_input_ids"):
             ids = given.get(name)
-            if isinstance(ids, Tensor) and ids.shape is None and "Choice" not in model.cls.name:
+            if isinstance(ids, Tensor) and ids.shape is None and misfits.rank_of_ids(model) == 2:
                 tensor_calls.apply(run, _TAKE_AS_BATCH, (ids,), {})
         return given, is_vague
 

@@ -7,7 +7,7 @@ import re
 from collections.abc import Callable, Mapping
 from typing import NamedTuple
 
-from tensorwise.engine.registry import NAMES, class_method, function
+from tensorwise.engine.registry import NAMES, class_method, function, snake_case
 from tensorwise.libraries.huggingface import declarations, hub, models
 from tensorwise.libraries.huggingface.modeling import configs, source
 from tensorwise.libraries.huggingface.modeling.configs import CONFIG
@@ -38,29 +38,15 @@ from tensorwise.model.values.unknown import FAILED, MISSING, UNKNOWN, NotKnown, 
 from tensorwise.ops.signature import UNKNOWN_KEYWORDS
 from tensorwise.project.readers.checkpoints import read_safetensors
 
-TASKS = {
-    "": "",
-    **{
-        f"For{task}": f"_FOR_{table}"
-        for task, table in {
-            "MaskedLM": "MASKED_LM",
-            "CausalLM": "CAUSAL_LM",
-            "Seq2SeqLM": "SEQ_TO_SEQ_CAUSAL_LM",
-            "PreTraining": "PRETRAINING",
-            "SequenceClassification": "SEQUENCE_CLASSIFICATION",
-            "TokenClassification": "TOKEN_CLASSIFICATION",
-            "QuestionAnswering": "QUESTION_ANSWERING",
-            "MultipleChoice": "MULTIPLE_CHOICE",
-            "ImageClassification": "IMAGE_CLASSIFICATION",
-            "VideoClassification": "VIDEO_CLASSIFICATION",
-            "SemanticSegmentation": "SEMANTIC_SEGMENTATION",
-            "ZeroShotImageClassification": "ZERO_SHOT_IMAGE_CLASSIFICATION",
-            "CTC": "CTC",
-            "AudioClassification": "AUDIO_CLASSIFICATION",
-            "SpeechSeq2Seq": "SPEECH_SEQ_2_SEQ",
-        }.items()
-    },
-}
+HEADS = """ForMaskedLM ForCausalLM ForSeq2SeqLM ForPreTraining ForSequenceClassification
+    ForTokenClassification ForQuestionAnswering ForMultipleChoice ForImageClassification
+    ForVideoClassification ForSemanticSegmentation ForZeroShotImageClassification ForCTC
+    ForAudioClassification ForSpeechSeq2Seq""".split()
+# What follows `AutoModel` in a class's name, and `MODEL` in that of its table of families.
+TASKS = {"": ""} | {head: f"_{snake_case(head).upper()}" for head in HEADS}
+TASKS["ForSeq2SeqLM"] = "_FOR_SEQ_TO_SEQ_CAUSAL_LM"
+TASKS["ForPreTraining"] = "_FOR_PRETRAINING"
+TASKS["ForSpeechSeq2Seq"] = "_FOR_SPEECH_SEQ_2_SEQ"
 # They say where the files are and how to read them, and change nothing in the model.
 FETCHING = frozenset(
     """cache_dir revision subfolder token use_auth_token local_files_only force_download proxies
@@ -88,9 +74,8 @@ def _checkpoint(run: Machine, name: Value, options: Kwargs) -> Checkpoint:
         if not isinstance(weights, SavedWeights):
             return Checkpoint()
         is_composite = any(map(configs.is_config, getattr(saved, "vars", {}).values()))
-        return Checkpoint(
-            None if is_composite else run.attribute(saved, "model_type"), weights.shapes
-        )
+        family = None if is_composite else run.attribute(saved, "model_type")
+        return Checkpoint(family, weights.shapes)
     if folder := hub.folder_of(run, name, options):
         with contextlib.suppress(ValueError):
             index = run.workspace.inputs.read(folder / "model.safetensors", read_safetensors)
@@ -127,7 +112,7 @@ def _device(run: Machine, device_map: Value) -> Device | None:
     return run.place(device_map)
 
 
-def _place(run: Machine, model: Instance, dtype: DType | None, device: Device | None) -> None:
+def _place(model: Instance, dtype: DType | None, device: Device | None) -> None:
     """The model is new, so nothing has seen it elsewhere."""
     is_mixed = dtype is not FLOAT32 and any(
         part.cls.find(name) not in (None, MISSING)
@@ -220,7 +205,7 @@ def _load(
         _check_sizes(run, model, saved, config, stored.shapes)
     _check_family(run, model, stored)
     dtype = _dtype(run, options.get("dtype") or options.get("torch_dtype"), config, stored.dtype)
-    _place(run, model, dtype, _device(run, options.get("device_map")))
+    _place(model, dtype, _device(run, options.get("device_map")))
     settings = (*map(options.get, QUANTISING), configs.field(run, config, QUANTISING[0]))
     if any(run.truth(it) is not False for it in settings):
         for _, weight in all_tensors(model, buffers=True):
@@ -263,7 +248,7 @@ def _build(run: Machine, cls: Value, config: Value, **options: Value) -> Value:
     model = run.invoke(cls, (config,), rest)
     asked = asked or configs.field(run, config, "dtype")
     if asked is not None and isinstance(model, Instance):
-        _place(run, model, _dtype(run, asked, config), run.default_device)
+        _place(model, _dtype(run, asked, config), run.default_device)
     return model
 
 

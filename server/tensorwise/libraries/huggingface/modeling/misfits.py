@@ -32,9 +32,7 @@ from tensorwise.model.values.joins import kind_of
 from tensorwise.model.values.objects import Function, Instance, Kwargs
 from tensorwise.model.values.tensor import Tensor
 from tensorwise.model.values.tokens import bounded_in
-from tensorwise.model.values.unknown import (
-    Value,
-)
+from tensorwise.model.values.unknown import Value
 from tensorwise.syntax.parsed import Site
 
 INPUTS = ("input_ids", "pixel_values", "input_values", "input_features")
@@ -43,6 +41,11 @@ KEEPING_VALUES = frozenset("view reshape flatten to contiguous pad getitem squee
 COUNTING = frozenset("arange cumsum add mul ne type_as expand unsqueeze".split())
 UNPADDED = assuming(Basis.CIRCUMSTANCE, "when a text has that many")
 LOSSES = ("cross_entropy", "_with_logits", "_loss")
+
+
+def rank_of_ids(model: Instance) -> int:
+    """A model for multiple choice takes an axis of choices between the batch and the tokens."""
+    return 3 if "Choice" in model.cls.name else 2
 
 
 def rejects_input(run: Machine, model: Instance, given: Kwargs) -> bool:
@@ -98,7 +101,7 @@ def _part(source: Tensor) -> str:
 def of_layout(model: Instance, given: Kwargs) -> InputMisfit | None:
     """What attention would not take. Its code is not run, so it cannot say so itself."""
     ids, mask = given.get("input_ids"), given.get("attention_mask")
-    if not isinstance(ids, Tensor) or not ids.shape or ids.rank == 2 or "Choice" in model.cls.name:
+    if not isinstance(ids, Tensor) or not ids.shape or ids.rank == 2 or rank_of_ids(model) != 2:
         return None
     masked = mask.shape if isinstance(mask, Tensor) else None
     written = [getattr(part.cls.find("forward"), "function", None) for _, part in walk(model)]
@@ -127,7 +130,7 @@ def of_fault(
         return None
     labels, ids = given.get("labels"), given.get("input_ids")
     scores = result.data.entries.known.get("logits") if isinstance(result, Output) else None
-    is_grouped = isinstance(ids, Tensor) and len(ids.shape or ()) > 2 + ("Choice" in model.cls.name)
+    is_grouped = isinstance(ids, Tensor) and len(ids.shape or ()) > rank_of_ids(model)
     classes = model.vars.get("num_labels") if "Classification" in model.cls.name else None
     is_stale = fault.op == "view" and classes not in (None, getattr(scores, "last_dim", None))
     is_of_loss = (fault.op.endswith(LOSSES) or is_stale) and not is_grouped
@@ -142,7 +145,7 @@ def of_fault(
         return InputMisfit(model, ids, "dtype")
     if "padding token" in words:
         return InputMisfit(model, ids, "padding")
-    if ids.rank != (rank := 2 + ("Choice" in model.cls.name)):
+    if ids.rank != (rank := rank_of_ids(model)):
         return InputMisfit(model, ids, "rank", rank)
     if isinstance(limit, int) and less(limit, ids.shape[-1]):
         fault.assumptions |= assumptions_of(limit)
@@ -212,6 +215,5 @@ def _of_positions(
     limit = rows - 2 * ("cumsum" in ops)
     if ops.isdisjoint(("arange", "cumsum")) or not less(limit, ids.shape[-1]):
         return None
-    misfit = InputMisfit(model, ids, "length", limit)
-    misfit.rest_on(ids.assumptions | (UNPADDED if "cumsum" in ops else NO_ASSUMPTIONS))
-    return misfit
+    relied = ids.assumptions | (UNPADDED if "cumsum" in ops else NO_ASSUMPTIONS)
+    return InputMisfit(model, ids, "length", limit).rest_on(relied)

@@ -83,8 +83,7 @@ class Output(DictLike, Formed):
         if name in known:
             return known[name]
         if self.cls is None or self.data.entries.others is not MISSING:
-            escape.lose_graph(self.data)
-            return UNKNOWN
+            return escape.unknown_from(self.data)
         is_none = name in declared and not is_key
         if self.cls.find(name) is not MISSING and name not in declared:
             return UNKNOWN
@@ -155,8 +154,7 @@ class Leading(Modelled):
         if isinstance(index, slice) and index.start in (None, 0) and index.step is None:
             if isinstance(index.stop, int) and 0 <= index.stop <= len(self.parts):
                 return self.parts[: index.stop]
-        escape.lose_graph(self.rest)
-        return UNKNOWN
+        return escape.unknown_from(self.rest)
 
     def iterate(self, run: Machine) -> Items:
         escape.lose_graph(self.held())

@@ -109,8 +109,7 @@ _DECORATOR = Builtin("transformers.decorator", _unchanged)
 
 
 def unread(run: Machine, /, *args: Value, **kwargs: Value) -> Value:
-    escape.lose_graph((args, tuple(kwargs.values())))
-    return UNKNOWN
+    return escape.unknown_from(*args, *kwargs.values())
 
 
 # They add no layer, but only ways to generate or to reach one.

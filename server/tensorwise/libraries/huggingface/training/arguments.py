@@ -6,7 +6,6 @@ from collections.abc import Iterator
 
 from tensorwise.engine.registry import getter, library_class, method
 from tensorwise.libraries.huggingface import declarations
-from tensorwise.libraries.torch.data.datasets import store
 from tensorwise.libraries.trainers.placement import device_for
 from tensorwise.model.facts.text_data import BadSetup
 from tensorwise.model.machine import Machine
@@ -57,8 +56,8 @@ def _initialise(run: Machine, self: Instance, /, *args: Value, **kwargs: Value) 
     given = (DEFAULTS if is_whole else {}) | given
     given.pop(UNKNOWN_KEYWORDS, None)
     # It fills in much of what is None.
-    store(run, self, **{k: v for k, v in given.items() if v is not None or k in DEFAULTS})
-    store(run, self, **{IS_PLACED: is_whole and not any(map(given.get, PLACING))})
+    run.store(self, **{k: v for k, v in given.items() if v is not None or k in DEFAULTS})
+    run.store(self, **{IS_PLACED: is_whole and not any(map(given.get, PLACING))})
     if is_whole and not any(name in OLD for name in kwargs):
         for conflict in _conflicts(given):
             conflict.place = run.site

@@ -21,7 +21,6 @@ from tensorwise.libraries.huggingface.training.arguments import ARGUMENTS, devic
 from tensorwise.libraries.huggingface.training.batches import batch_of, parameters_of
 from tensorwise.libraries.numpy.array import Array
 from tensorwise.libraries.torch.conversion import Target
-from tensorwise.libraries.torch.data.datasets import store
 from tensorwise.libraries.torch.modules import move
 from tensorwise.model.facts.data import is_iterable_style
 from tensorwise.model.facts.gaps import OF_A_FRAMEWORK, Gap
@@ -72,7 +71,7 @@ def _initialise(run: Machine, self: Instance, /, *args: Value, **kwargs: Value) 
             given["data_collator"] = run.call(collators.WITH_PADDING, tokenizer)
     if given["model"] is None:
         given["model"] = UNKNOWN  # `model_init` makes it
-    store(run, self, **given)
+    run.store(self, **given)
     escape.forget(run, (given["callbacks"], kwargs.get("optimizers")))
     if isinstance(model := given["model"], Instance) and model.is_module:
         run.record(Gap([model], OF_A_FRAMEWORK))
@@ -107,12 +106,11 @@ def _save(run: Machine, self: Instance, output_dir: Value = None, **options: Val
 
 
 def _forward(run: Machine, model: Value, inputs: Value) -> Value:
-    batch, site = entries_of(inputs), run.site
+    batch = entries_of(inputs)
     if batch is None:
         return inputs if isinstance(inputs, Failed) else UNKNOWN
-    output = run.invoke(model, (), keywords_of(batch)) if is_module(model) else UNKNOWN
-    run.site = site
-    return output
+    with run.switched(site=run.site):
+        return run.invoke(model, (), keywords_of(batch)) if is_module(model) else UNKNOWN
 
 
 @method(TRAINER, "compute_loss")

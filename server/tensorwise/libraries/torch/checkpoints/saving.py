@@ -69,9 +69,8 @@ class Saved(Modelled):
         assert isinstance(other, Saved)
         if is_module(self.contents) and _outline(self.contents) == _outline(other.contents):
             return self  # the best model so far, say, which differs only in its weights' values
-        return Saved(
-            join(self.contents, other.contents), self.kind if self.kind == other.kind else None
-        )
+        kind = self.kind if self.kind == other.kind else None
+        return Saved(join(self.contents, other.contents), kind)
 
 
 def _outline(model: Value) -> list[object]:
@@ -219,8 +218,7 @@ def load(
         contents = _Loading(run, index, map_location, assumptions).contents()
         refused = min((name for name in index.names if _is_refused(run, name)), default=None)
     if refused and weights_only in (None, True) and pickle_module is None and not _allows(run):
-        run.record(fact := ObjectRefused(refused, weights_only is True))
-        fact.rest_on(assumptions)
+        run.record(ObjectRefused(refused, weights_only is True).rest_on(assumptions))
     return contents
 
 

@@ -11,6 +11,7 @@ from tensorwise.engine.registry import function, method
 from tensorwise.libraries.torch.checkpoints import compiled
 from tensorwise.libraries.torch.checkpoints.keys import slots_of
 from tensorwise.libraries.torch.checkpoints.values import Checkpoint, LoadResult, SavedModel
+from tensorwise.libraries.torch.gradients import detached
 from tensorwise.libraries.torch.modules import MODULE
 from tensorwise.model.facts.checkpoints import (
     KeysMisfit,
@@ -23,7 +24,7 @@ from tensorwise.model.machine import Machine
 from tensorwise.model.module_tree import COMPILED_AS, is_module
 from tensorwise.model.provenance import ancestry
 from tensorwise.model.values.containers import Dict, Entries, StateKey
-from tensorwise.model.values.dims import assumptions_of, differs
+from tensorwise.model.values.dims import assumptions_of, shapes_differ
 from tensorwise.model.values.joins import kind_of
 from tensorwise.model.values.objects import Bound, Instance
 from tensorwise.model.values.tensor import Tensor
@@ -51,10 +52,7 @@ def state_dict(run: Machine, self: Value, *args: Value, **options: Value) -> Val
 
 
 def _detached(run: Machine, weight: Tensor) -> Tensor:
-    result = weight.alias()
-    result.device, result.requires_grad, result.detached = weight.device, False, True
-    result.op, result.site, result.inputs = "state_dict", run.site, (weight,)
-    result.excused, result.assumptions = weight.excused, weight.assumptions
+    result = detached(run, weight, "state_dict")
     result.moved_at = weight.moved_at
     return result
 
@@ -100,8 +98,7 @@ def _check_fit(run: Machine, model: Instance, given: Dict, strict: bool | None) 
         shapes = (t.shape for key in resized for t in pairs[key] if isinstance(t, Tensor))
         run.blame(fault, "load_state_dict", assumptions=assumptions | assumptions_of(*shapes))
     elif is_whole and missing and len(unexpected) == len(keys):
-        run.record(fact := NothingLoaded(slots, given))
-        fact.rest_on(assumptions)
+        run.record(NothingLoaded(slots, given).rest_on(assumptions))
     elif restored := _restored(pairs.values()):
         run.record(restored)
 
@@ -130,7 +127,7 @@ def _differ(own: Tensor, other: Value) -> bool:
         return False
     if own.shape is None or other.shape is None or (own.shape, len(other.shape)) == ((), 1):
         return False
-    return own.rank != other.rank or any(map(differs, own.shape, other.shape))
+    return shapes_differ(own.shape, other.shape)
 
 
 def live_views(values: Iterable[Value]) -> list[Tensor]:

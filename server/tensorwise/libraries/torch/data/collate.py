@@ -83,11 +83,7 @@ class Collation:
             else self.of(part, depth)
             for part in items
         ]
-        if not isinstance(sample, Record):
-            return List(parts)
-        batch = Record(parts)
-        batch.fields, batch.cls = sample.fields, sample.cls
-        return batch
+        return sample.holding(parts) if isinstance(sample, Record) else List(parts)
 
     def _made(
         self, shape: tuple[Dim, ...] | None, dtype: DType | None, device: Device | None

@@ -28,11 +28,6 @@ CONCAT_DATASET = library_class("torch.utils.data.ConcatDataset", DATASET)
 CHAIN_DATASET = library_class("torch.utils.data.ChainDataset", ITERABLE_DATASET)
 
 
-def store(run: Machine, owner: Instance, **members: Value) -> None:
-    for name, value in members.items():
-        run.heap.bind(owner, name, value)
-
-
 @method(DATASET, "__add__")
 def _add(run: Machine, self: Value, other: Value) -> Value:
     return run.call(CHAIN_DATASET if is_iterable_style(self) else CONCAT_DATASET, (self, other))
@@ -54,7 +49,7 @@ def _tensor_dataset(run: Machine, self: Instance, *tensors: Value) -> None:
     _check_rows(run, given)
     # Torch calls `size(0)` on each, so what we lost track of is a tensor too.
     held = tuple(t if isinstance(t, (Tensor, Failed)) else blank() for t in given)
-    store(run, self, tensors=held)
+    run.store(self, tensors=held)
 
 
 @method(TENSOR_DATASET, "__getitem__")
@@ -70,8 +65,8 @@ def _tensor_count(run: Machine, self: Instance) -> Value:
 
 @method(STACK_DATASET, "__init__")
 def _stack_dataset(run: Machine, self: Instance, /, *args: Value, **kwargs: Value) -> None:
-    store(run, self, datasets=args or Dict(dict(kwargs.items())))
-    store(run, self, _length=run.length(next(iter((*args, *kwargs.values())), UNKNOWN)))
+    run.store(self, datasets=args or Dict(dict(kwargs.items())))
+    run.store(self, _length=run.length(next(iter((*args, *kwargs.values())), UNKNOWN)))
 
 
 @method(STACK_DATASET, "__getitem__")
@@ -86,7 +81,7 @@ method(STACK_DATASET, "__len__")(lambda run, self: run.attribute(self, "_length"
 
 
 def store_indices(run: Machine, owner: Instance, indices: Value) -> None:
-    store(run, owner, indices=indices)
+    run.store(owner, indices=indices)
     items = items_of(indices)
     ends = [getattr(indices, name, None) for name in ("start", "stop", "step")]
     if all(isinstance(end, int) for end in ends) and ends[2]:
@@ -99,7 +94,7 @@ def store_indices(run: Machine, owner: Instance, indices: Value) -> None:
 
 @method(SUBSET, "__init__")
 def _subset(run: Machine, self: Instance, dataset: Value, indices: Value) -> None:
-    store(run, self, dataset=dataset)
+    run.store(self, dataset=dataset)
     store_indices(run, self, indices)
     is_drawn = isinstance(indices, List) and isinstance(indices.items, Many)
     if isinstance(dataset, Instance) and not is_drawn:  # whole classes may be left out
@@ -119,7 +114,7 @@ method(SUBSET, "__len__")(lambda run, self: run.length(run.attribute(self, "indi
 @method(CONCAT_DATASET, "__init__")
 @method(CHAIN_DATASET, "__init__")
 def _combine(run: Machine, self: Instance, datasets: Value) -> None:
-    store(run, self, datasets=List(run.iterate(datasets)))
+    run.store(self, datasets=List(run.iterate(datasets)))
 
 
 def _parts(run: Machine, combined: Instance) -> tuple[Value, ...]:

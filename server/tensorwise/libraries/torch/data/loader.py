@@ -13,7 +13,7 @@ from tensorwise.engine.registry import library_class, method
 from tensorwise.libraries.torch.data import samplers
 from tensorwise.libraries.torch.data.collate import Collation
 from tensorwise.libraries.torch.data.conflicts import find_conflict
-from tensorwise.libraries.torch.data.datasets import SUBSET, sample_of, store
+from tensorwise.libraries.torch.data.datasets import SUBSET, sample_of
 from tensorwise.libraries.torch.data.image_samples import try_files
 from tensorwise.libraries.torch.data.usage import note_stacking, reject_images
 from tensorwise.model import names
@@ -100,22 +100,22 @@ def _initialise(run: Machine, self: Instance, /, *args: Value, **kwargs: Value) 
         given = {**given, conflict.argument: cure}
     run.record(LoaderBuilt(self, given))
     shuffle = run.truth(given["shuffle"])
-    store(run, self, **{name: given[name] for name in DEFAULTS if name != "shuffle"})
+    run.store(self, **{name: given[name] for name in DEFAULTS if name != "shuffle"})
     dataset = given["dataset"]
 
     def chosen(sampler: Value) -> Value:
         if sampler is not None or is_iterable_style(dataset):
             return sampler
-        kinds = {True: (samplers.RANDOM,), False: (samplers.SEQUENTIAL,)}
-        options = (samplers.RANDOM, samplers.SEQUENTIAL) if shuffle is None else kinds[shuffle]
-        return run.call(options[0] if len(options) == 1 else OneOf(options), dataset)
+        if shuffle is None:
+            return run.call(OneOf((samplers.RANDOM, samplers.SEQUENTIAL)), dataset)
+        return run.call(samplers.RANDOM if shuffle else samplers.SEQUENTIAL, dataset)
 
-    store(run, self, sampler=_for_each(given["sampler"], chosen))
+    run.store(self, sampler=_for_each(given["sampler"], chosen))
     if given["batch_sampler"] is not None:
-        store(run, self, batch_size=UNKNOWN)
+        run.store(self, batch_size=UNKNOWN)
     elif given["batch_size"] is not None:
         batching = (self.vars["sampler"], given["batch_size"], given["drop_last"])
-        store(run, self, batch_sampler=run.call(samplers.BATCH, *batching))
+        run.store(self, batch_sampler=run.call(samplers.BATCH, *batching))
     _epoch(run, self)
 
 

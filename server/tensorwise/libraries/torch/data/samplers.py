@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from tensorwise.engine.registry import library_class, method
-from tensorwise.libraries.torch.data.datasets import store, store_indices
+from tensorwise.libraries.torch.data.datasets import store_indices
 from tensorwise.model.machine import Machine
 from tensorwise.model.values.containers import List, Many, items_of
 from tensorwise.model.values.dims import Dim, as_dim, batch_size, offset, symbol
@@ -31,7 +31,7 @@ BATCH = library_class("torch.utils.data.BatchSampler", SAMPLER)
 
 @method(SEQUENTIAL, "__init__")
 def _sequential(run: Machine, self: Instance, data_source: Value) -> None:
-    store(run, self, data_source=data_source)
+    run.store(self, data_source=data_source)
 
 
 @method(RANDOM, "__init__")
@@ -43,7 +43,7 @@ def _random(
     num_samples: Value = None,
     generator: Value = None,
 ) -> None:
-    store(run, self, data_source=data_source, replacement=replacement, _num_samples=num_samples)
+    run.store(self, data_source=data_source, replacement=replacement, _num_samples=num_samples)
 
 
 @method(SEQUENTIAL, "__len__")
@@ -70,7 +70,7 @@ def _weighted_random(
     replacement: Value = True,
     generator: Value = None,
 ) -> None:
-    store(run, self, num_samples=as_dim(num_samples), replacement=replacement)
+    run.store(self, num_samples=as_dim(num_samples), replacement=replacement)
 
 
 @method(DISTRIBUTED, "__init__")
@@ -85,12 +85,12 @@ def _distributed(
     drop_last: Value = False,
 ) -> None:
     share = count_batches(run.length(dataset), num_replicas, run.truth(drop_last))
-    store(run, self, dataset=dataset, shuffle=shuffle, num_samples=share, epoch=0)
+    run.store(self, dataset=dataset, shuffle=shuffle, num_samples=share, epoch=0)
 
 
 @method(DISTRIBUTED, "set_epoch")
 def _set_epoch(run: Machine, self: Instance, epoch: Value) -> None:
-    store(run, self, epoch=epoch)
+    run.store(self, epoch=epoch)
 
 
 method(WEIGHTED_RANDOM, "__len__")(lambda run, self: run.attribute(self, "num_samples"))
@@ -101,22 +101,22 @@ method(DISTRIBUTED, "__len__")(lambda run, self: run.attribute(self, "num_sample
 def _batch(
     run: Machine, self: Instance, sampler: Value, batch_size: Value, drop_last: Value
 ) -> None:
-    store(run, self, sampler=sampler, batch_size=batch_size, drop_last=drop_last)
+    run.store(self, sampler=sampler, batch_size=batch_size, drop_last=drop_last)
 
 
-@method(BATCH, "__len__")
-def _batch_count(run: Machine, self: Instance) -> Value:
-    total = count_indices(run, run.attribute(self, "sampler"))
-    drop_last = run.truth(run.attribute(self, "drop_last"))
-    return count_batches(total, run.attribute(self, "batch_size"), drop_last)
+def batching_of(run: Machine, batches: Instance) -> tuple[Dim, Value, bool | None]:
+    """How many indices a `BatchSampler` gets, its batch size, and whether it drops the rest."""
+    sampler, size = run.attribute(batches, "sampler"), run.attribute(batches, "batch_size")
+    return count_indices(run, sampler), size, run.truth(run.attribute(batches, "drop_last"))
+
+
+method(BATCH, "__len__")(lambda run, self: count_batches(*batching_of(run, self)))
 
 
 @method(BATCH, "__iter__")
 def _batches(run: Machine, self: Instance) -> Value:
-    total = count_indices(run, run.attribute(self, "sampler"))
-    size, drop_last = run.attribute(self, "batch_size"), run.truth(run.attribute(self, "drop_last"))
-    indices = List(Many(offset(), batch_axis(total, size, drop_last, self.site)))
-    return Many(indices, count_batches(total, size, drop_last))
+    batching = batching_of(run, self)
+    return Many(List(Many(offset(), batch_axis(*batching, self.site))), count_batches(*batching))
 
 
 def count_indices(run: Machine, sampler: Value) -> Dim:

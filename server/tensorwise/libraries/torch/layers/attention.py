@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import copy
 from collections.abc import Callable
+from functools import partial
 
 from tensorwise.engine.flow import escape, summaries
 from tensorwise.engine.registry import function, lookup
@@ -12,13 +13,14 @@ from tensorwise.engine.tensors.overrides import is_intercepted
 from tensorwise.libraries.torch.layers.declare import (
     Members,
     after_construction,
+    build,
     class_named,
     layer,
     optional,
     parameter,
 )
 from tensorwise.model.machine import Machine
-from tensorwise.model.provenance import history
+from tensorwise.model.provenance import before
 from tensorwise.model.values.containers import List, Many, members_of
 from tensorwise.model.values.dims import Dim, as_dim, differs
 from tensorwise.model.values.dtypes import BOOL
@@ -39,10 +41,6 @@ CAUSAL_HINTS = {
     "tgt_mask": ("tgt_is_causal", "tgt_key_padding_mask"),
     "memory_mask": ("memory_is_causal", "memory_key_padding_mask"),
 }
-
-
-def _build(run: Machine, name: str, *args: Value, **kwargs: Value) -> Value:
-    return run.call(class_named(name), *args, **kwargs)
 
 
 def _dropped_masks(op: Op, args: Args, kwargs: Kwargs) -> list[Tensor]:
@@ -70,7 +68,7 @@ def _as_detected(mask: Value, hint: Value, padding: Value) -> Value:
     """Given no hint, a stack of layers looks whether the mask's values are the causal ones."""
     if hint is not None or not isinstance(mask, Tensor) or isinstance(padding, Tensor):
         return mask
-    made = next((step for step in history(mask) if step.op != "to"), mask)
+    made = before(mask, ("to",))
     is_filled = made.op in ("zeros", "ones", "rand", "randn") and made.written is None
     return mask if is_filled or len(mask.shape or ()) > 2 else _anywhere(mask)
 
@@ -82,8 +80,7 @@ def _attend(name: str, body: Callable[..., Value], child: str, cast: Autocast) -
     def forward(run: Machine, self: Value, /, *args: Value, **kwargs: Value) -> Value:
         heads = run.attribute(self, child) if child else self
         if not isinstance(heads, Instance) or (child and heads.cls is not MULTI_HEAD):
-            escape.lose_graph((args, tuple(kwargs.values())))
-            return UNKNOWN
+            return escape.unknown_from(*args, *kwargs.values())
         settings = (*SETTINGS, *(() if child else ("kdim", "vdim", "bias_k", "add_zero_attn")))
         kwargs.update({setting: run.attribute(heads, setting) for setting in settings})
         kwargs["weight"] = run.attribute(run.attribute(heads, "out_proj"), "weight")
@@ -146,7 +143,7 @@ def _functional(run: Machine, /, *args: Value, **kwargs: Value) -> Value:
 @after_construction("MultiheadAttention")
 def _add_projection(run: Machine, given: Members, factory: Kwargs) -> Members:
     size = given["embed_dim"]
-    return {"out_proj": _build(run, "Linear", size, size, given["bias"], **factory)}
+    return {"out_proj": build(run, "Linear", size, size, given["bias"], **factory)}
 
 
 _VAGUE = Autocast.UNKNOWN
@@ -174,33 +171,30 @@ def block(
     require_divisible(d_model, nhead, "d_model", "nhead")
 
 
-def _block_parts(run: Machine, given: Members, factory: Kwargs, attentions: list[str]) -> Members:
+def _block_parts(attentions: list[str], run: Machine, given: Members, factory: Kwargs) -> Members:
     size, hidden, rate = given["d_model"], given["dim_feedforward"], given["dropout"]
     options = {"bias": given["bias"], **factory}
     order = {"batch_first": given["batch_first"]}
     parts: Members = {
-        name: _build(run, "MultiheadAttention", size, given["nhead"], rate, **order, **options)
+        name: build(run, "MultiheadAttention", size, given["nhead"], rate, **order, **options)
         for name in attentions
     }
-    parts["linear1"] = _build(run, "Linear", size, hidden, **options)
-    parts["dropout"] = _build(run, "Dropout", rate)
-    parts["linear2"] = _build(run, "Linear", hidden, size, **options)
+    parts["linear1"] = build(run, "Linear", size, hidden, **options)
+    parts["dropout"] = build(run, "Dropout", rate)
+    parts["linear2"] = build(run, "Linear", hidden, size, **options)
     numbers = range(1, len(attentions) + 2)
-    parts.update({f"norm{n}": _build(run, "LayerNorm", size, **options) for n in numbers})
-    parts.update({f"dropout{n}": _build(run, "Dropout", rate) for n in numbers})
+    parts.update({f"norm{n}": build(run, "LayerNorm", size, **options) for n in numbers})
+    parts.update({f"dropout{n}": build(run, "Dropout", rate) for n in numbers})
     if isinstance(given["activation"], str):
         parts["activation"] = lookup(f"torch.nn.functional.{given['activation']}")
     return parts
 
 
-@after_construction("TransformerEncoderLayer")
-def _encoder_parts(run: Machine, given: Members, factory: Kwargs) -> Members:
-    return _block_parts(run, given, factory, ["self_attn"])
-
-
-@after_construction("TransformerDecoderLayer")
-def _decoder_parts(run: Machine, given: Members, factory: Kwargs) -> Members:
-    return _block_parts(run, given, factory, ["self_attn", "multihead_attn"])
+for _name, _attentions in (
+    ("Encoder", ["self_attn"]),
+    ("Decoder", ["self_attn", "multihead_attn"]),
+):
+    after_construction(f"Transformer{_name}Layer")(partial(_block_parts, _attentions))
 
 
 def _call_part(run: Machine, part: Value, *args: Value, **kwargs: Value) -> Value:
@@ -286,7 +280,7 @@ def _clone_layers(run: Machine, given: Members, factory: Kwargs) -> Members:
         began = tick()
         clones = List(Many(run.call(clone, given[name]), count))
         summaries.summarise_contents(clones.items, began)
-    return {"layers": _build(run, "ModuleList", clones), name: None}
+    return {"layers": build(run, "ModuleList", clones), name: None}
 
 
 def _transform(
@@ -355,9 +349,9 @@ def _halves(run: Machine, given: Members, factory: Kwargs) -> Members:
         part = given[f"custom_{half}"]
         if part is None:
             name = f"Transformer{half.title()}"
-            one = _build(run, f"{name}Layer", **settings, **factory)
-            norm = _build(run, "LayerNorm", given["d_model"], bias=given["bias"], **factory)
-            part = _build(run, name, one, given[f"num_{half}_layers"], norm)
+            one = build(run, f"{name}Layer", **settings, **factory)
+            norm = build(run, "LayerNorm", given["d_model"], bias=given["bias"], **factory)
+            part = build(run, name, one, given[f"num_{half}_layers"], norm)
         parts.update({half: part, f"custom_{half}": None})
     return parts
 

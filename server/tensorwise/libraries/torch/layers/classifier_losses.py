@@ -9,6 +9,7 @@ from tensorwise.libraries.torch.layers.declare import (
     Members,
     after_construction,
     apply_with,
+    build,
     class_named,
     layer,
 )
@@ -52,8 +53,8 @@ def linear_cross_entropy(
 
 @after_construction("LinearCrossEntropyLoss")
 def _add_linear(run: Machine, given: Members, factory: Kwargs) -> Members:
-    sizes = (given["in_features"], product(_classes(given)))
-    return {"linear": run.call(class_named("Linear"), *sizes, given["bias"], **factory)}
+    classes = product(_classes(given))
+    return {"linear": build(run, "Linear", given["in_features"], classes, given["bias"], **factory)}
 
 
 def _log_prob(input: Tensor, weight: Tensor, n_classes: Dim) -> Tensor:
@@ -90,8 +91,8 @@ def adaptive_softmax(
 
 @after_construction("AdaptiveLogSoftmaxWithLoss")
 def _add_head(run: Machine, given: Members, factory: Kwargs) -> Members:
-    sizes = (given["in_features"], UNKNOWN)
-    return {"head": run.call(class_named("Linear"), *sizes, given["head_bias"], **factory)}
+    head = build(run, "Linear", given["in_features"], UNKNOWN, given["head_bias"], **factory)
+    return {"head": head}
 
 
 @method(class_named("AdaptiveLogSoftmaxWithLoss"), "log_prob")

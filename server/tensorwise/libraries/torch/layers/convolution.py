@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from tensorwise.base.plugins import for_each
 from tensorwise.engine.registry import method
 from tensorwise.libraries.torch.layers.declare import (
     Members,
@@ -44,6 +45,7 @@ def _prepare(in_channels: Dim, out_channels: Dim, groups: Dim) -> None:
         out_channels.symbol.role = "channel"
 
 
+@for_each((1, 2, 3))
 def _declare(count: int) -> None:
     @layer(f"Conv{count}d", f"torch.conv{count}d", CONVOLUTION)
     def convolution(
@@ -95,7 +97,3 @@ def _declare(count: int) -> None:
         settings["output_padding"] = output_padding
         members = _members(count, in_channels, out_channels, groups, kernel_size, **settings)
         return {**members, "bias": optional(bias, parameter(out_channels))}
-
-
-for _count in (1, 2, 3):
-    _declare(_count)

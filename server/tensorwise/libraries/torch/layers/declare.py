@@ -96,7 +96,7 @@ def layer(
             if inputs:
                 kwargs.update(zip(inputs.split()[1:], args[1:], strict=False))
                 args = args[:1]
-            op = _op_spelled(forward) if isinstance(forward, str) else forward
+            op = op_named(forward) if isinstance(forward, str) else forward
             assert isinstance(op, Op)
             if constructor.__annotations__["return"] == "None":
                 # A subclass's own `weight` is not one of the layer's settings.
@@ -116,7 +116,7 @@ def layer(
 
 def functional_layer(names: str, function: str, *bases: Class, without: str = "") -> None:
     """A layer that only keeps the settings of `F.<function>`, less those in `without`."""
-    op = _op_spelled(f"F.{function}")
+    op = op_named(f"F.{function}")
     settings = op.signature.settings(without=("training", *without.split()))
     layer(names, op, *bases, settings=settings)(_no_members)
 
@@ -137,6 +137,10 @@ def class_named(name: str) -> Class:
     return cls
 
 
+def build(run: Machine, name: str, /, *args: Value, **kwargs: Value) -> Value:
+    return run.invoke(class_named(name), args, kwargs)
+
+
 def after_construction(names: str, called: bool = False) -> Callable[[Assembler], Assembler]:
     """Adds children to a declared layer, from its members and its `device` and `dtype` keywords.
 
@@ -153,8 +157,7 @@ def after_construction(names: str, called: bool = False) -> Callable[[Assembler]
             run.invoke(declared, (self, *args), kwargs)
             if isinstance(self, Instance) and UNSURE not in self.vars:
                 parts = assemble(run, dict(self.vars), factory)
-                for name, member in parts.items():
-                    run.heap.bind(self, name, member)
+                run.store(self, **parts)
                 if not called:
                     built = tuple(pair for pair in parts.items() if is_module(pair[1]))
                     run.heap.bind(self, BUILT_PARTS, built)
@@ -165,10 +168,6 @@ def after_construction(names: str, called: bool = False) -> Callable[[Assembler]
         return assemble
 
     return register
-
-
-def _op_spelled(name: str) -> Op:
-    return op_named(f"torch.nn.functional{name[1:]}" if name.startswith("F.") else name)
 
 
 def apply_with(run: Machine, module: Instance, op: Op, args: Args, kwargs: Kwargs) -> Value:
@@ -216,9 +215,8 @@ def _construct(
         run.misfit_calls += not given
         if isinstance(problem, Fault):
             problem.op, problem.operands = module.cls.bare_name, given
-            problem.assumptions |= assumptions_of(
-                *(v for v in given.values() if not isinstance(v, float))
-            )
+            sizes = (value for value in given.values() if not isinstance(value, float))
+            problem.assumptions |= assumptions_of(*sizes)
             run.record(problem)
         escape.entrust(run, (*args, *kwargs.values()))
         members = {UNSURE: UNKNOWN}

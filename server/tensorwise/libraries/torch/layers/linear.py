@@ -14,22 +14,20 @@ from tensorwise.model.values.dims import Dim
 from tensorwise.model.values.unknown import Value
 
 
+def _weights(bias: Value, made: Dim, *taken: Dim) -> Members:
+    return {"weight": parameter(made, *taken), "bias": optional(bias, parameter(made))}
+
+
 @layer("Linear", "F.linear")
 def linear_layer(in_features: Dim, out_features: Dim, bias: Value = True) -> Members:
-    return {
-        "weight": parameter(out_features, in_features),
-        "bias": optional(bias, parameter(out_features)),
-    }
+    return _weights(bias, out_features, in_features)
 
 
 @layer("Bilinear", "F.bilinear")
 def bilinear(
     in1_features: Dim, in2_features: Dim, out_features: Dim, bias: Value = True
 ) -> Members:
-    return {
-        "weight": parameter(out_features, in1_features, in2_features),
-        "bias": optional(bias, parameter(out_features)),
-    }
+    return _weights(bias, out_features, in1_features, in2_features)
 
 
 functional_layer("CosineSimilarity", "cosine_similarity")

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from tensorwise.base.plugins import for_each
 from tensorwise.engine.detectors.wrong_types import reject
 from tensorwise.engine.registry import method
 from tensorwise.libraries.torch.layers.declare import base_class, class_named, functional_layer
@@ -46,6 +47,7 @@ def _check_buffer(run: Machine, value: Value, loss: str) -> None:
         reject(run, value, loss, (Form.TENSOR,))
 
 
+@for_each("CrossEntropyLoss NLLLoss BCELoss BCEWithLogitsLoss MultiLabelSoftMarginLoss".split())
 def _takes_weights(loss: str) -> None:
     declared = class_named(loss).find("__init__")
 
@@ -54,7 +56,3 @@ def _takes_weights(loss: str) -> None:
         for value in (*args[:1], kwargs.get("weight"), kwargs.get("pos_weight")):
             _check_buffer(run, value, loss)
         run.invoke(declared, (self, *args), kwargs)
-
-
-for _loss in "CrossEntropyLoss NLLLoss BCELoss BCEWithLogitsLoss MultiLabelSoftMarginLoss".split():
-    _takes_weights(_loss)

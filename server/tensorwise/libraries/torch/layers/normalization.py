@@ -15,7 +15,7 @@ from tensorwise.libraries.torch.layers.declare import (
     parameter,
     record_for_last_batch,
 )
-from tensorwise.model.facts.shapes import SingleValuePerChannel, WrongRank
+from tensorwise.model.facts.shapes import SingleValuePerChannel
 from tensorwise.model.machine import Machine
 from tensorwise.model.values.containers import items_of
 from tensorwise.model.values.dims import Dim, Poly, as_dim, on_last_batch
@@ -25,6 +25,7 @@ from tensorwise.model.values.tensor import NeedsShape, Tensor
 from tensorwise.model.values.unknown import UNKNOWN, Value, options_of
 from tensorwise.ops import normalization
 from tensorwise.ops.activations import require_divisible
+from tensorwise.ops.common import need_rank
 from tensorwise.ops.registry import Op
 from tensorwise.ops.windows import batch_axis, require_spatial
 
@@ -54,12 +55,7 @@ def _size_of(*vectors: Tensor | None) -> Dim | None:
 
 
 def _batch_norm_forward(ranks: tuple[int, ...]) -> Builtin:
-    def batch_norm(
-        input: Tensor,
-        running_mean: Value,
-        weight: Value,
-        training: Value,
-    ) -> Tensor:
+    def batch_norm(input: Tensor, running_mean: Value, weight: Value, training: Value) -> Tensor:
         # A member that may be None cannot be blamed.
         mean = running_mean if isinstance(running_mean, Tensor) else None
         scale = weight if isinstance(weight, Tensor) else None
@@ -69,8 +65,7 @@ def _batch_norm_forward(ranks: tuple[int, ...]) -> Builtin:
             # What a Linear gives it is nearly always (batch, features).
             if input.trailing == _size_of(scale, mean):
                 raise NeedsShape(input, (batch_axis(), input.trailing), "is 2-D")
-        elif input.shape is not None and input.rank not in ranks:
-            raise WrongRank(input, ranks)
+        need_rank(input, *ranks)
         uses_batch = training is True or running_mean is None
         return normalization.batch_norm(input, mean, None, scale, None, uses_batch)
 
@@ -81,8 +76,7 @@ def _batch_norm_forward(ranks: tuple[int, ...]) -> Builtin:
         if isinstance(result, Tensor) and isinstance(input, Tensor) and input.shape:
             count = on_last_batch(normalization.values_per_channel(input))
             if count == 1 and self.vars.get("training") is True:
-                fault = SingleValuePerChannel(input)
-                record_for_last_batch(run, fault, op, input=input)
+                record_for_last_batch(run, SingleValuePerChannel(input), op, input=input)
         return result
 
     return Builtin("forward", forward)

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from tensorwise.base.plugins import for_each
 from tensorwise.libraries.torch.layers.declare import (
     UNLISTED,
     Members,
@@ -41,13 +42,8 @@ def _check_last_batch(run: Machine, op: Op, input: Value, hx: Value, new_state: 
 
 
 def _forward(mode: str) -> Builtin:
-    op = Op(
-        mode.lower(),
-        recurrent,
-        saves="weight_hh_l0",
-        devices=Devices.SAME,
-        autocast=Autocast.UNKNOWN,
-    )
+    name, saves = mode.lower(), "weight_hh_l0"
+    op = Op(name, recurrent, saves=saves, devices=Devices.SAME, autocast=Autocast.UNKNOWN)
 
     def forward(run: Machine, self: Instance, input: Value, hx: Value = None) -> Value:
         if not isinstance(input, Packed):
@@ -114,34 +110,25 @@ def rnn(
     return {**members, "proj_size": 0, "mode": "RNN_RELU" if nonlinearity == "relu" else "RNN_TANH"}
 
 
-@layer("GRU", _forward("GRU"), RECURRENT)
-def gru(
-    input_size: Dim,
-    hidden_size: Dim,
-    num_layers: Dim = 1,
-    bias: Value = True,
-    batch_first: Value = False,
-    dropout: Value = 0.0,
-    bidirectional: Value = False,
-) -> Members:
-    members = _stack("GRU", input_size, hidden_size, num_layers, bias, bidirectional, 0)
-    return {**members, "proj_size": 0}
+@for_each(("GRU", "LSTM"))
+def _declare_gated(mode: str) -> None:
+    @layer(mode, _forward(mode), RECURRENT)
+    def gated(
+        input_size: Dim,
+        hidden_size: Dim,
+        num_layers: Dim = 1,
+        bias: Value = True,
+        batch_first: Value = False,
+        dropout: Value = 0.0,
+        bidirectional: Value = False,
+        proj_size: Dim = 0,
+    ) -> Members:
+        size = proj_size if mode == "LSTM" else 0  # a GRU has no projection
+        members = _stack(mode, input_size, hidden_size, num_layers, bias, bidirectional, size)
+        return {**members, "proj_size": size}
 
 
-@layer("LSTM", _forward("LSTM"), RECURRENT)
-def lstm(
-    input_size: Dim,
-    hidden_size: Dim,
-    num_layers: Dim = 1,
-    bias: Value = True,
-    batch_first: Value = False,
-    dropout: Value = 0.0,
-    bidirectional: Value = False,
-    proj_size: Dim = 0,
-) -> Members:
-    return _stack("LSTM", input_size, hidden_size, num_layers, bias, bidirectional, proj_size)
-
-
+@for_each(GATES)
 def _declare_cell(mode: str) -> None:
     saves = "input:weight_ih weight_hh:hx"
     op = Op(f"{mode.lower()}_cell", cell, saves=saves, autocast=Autocast.UNKNOWN)
@@ -157,7 +144,3 @@ def _declare_cell(mode: str) -> None:
     ) -> Members:
         rows = GATES[mode] * hidden_size
         return {**_gate_weights("", rows, input_size, hidden_size, bias), "mode": mode}
-
-
-for _mode in GATES:
-    _declare_cell(_mode)

@@ -2,28 +2,27 @@
 
 from __future__ import annotations
 
+from itertools import product
+
+from tensorwise.base.plugins import for_each
 from tensorwise.libraries.torch.layers.declare import Members, functional_layer, layer
 from tensorwise.model.values.containers import items_of
 from tensorwise.model.values.unknown import Value
 from tensorwise.ops.windows import per_axis
 
-
-def _padding(padding: Value, count: int, mode: str) -> Members:
-    sides = items_of(padding)
-    sides = sides if isinstance(sides, tuple) else per_axis(padding, 2 * count)
-    return {"padding": sides, "pad": sides, "mode": mode}
+_MODES = {"Reflection": "reflect", "Replication": "replicate", "Circular": "circular"}
 
 
-def _declare(count: int, name: str, mode: str) -> None:
+@for_each(product(("Zero", "Constant", *_MODES), (1, 2, 3)))
+def _declare(variant: tuple[str, int]) -> None:
+    name, count = variant
+
     @layer(f"{name}Pad{count}d", "F.pad")
     def padded(padding: Value, value: Value = 0.0) -> Members:
-        return _padding(padding, count, mode)
+        sides = items_of(padding)
+        sides = sides if isinstance(sides, tuple) else per_axis(padding, 2 * count)
+        return {"padding": sides, "pad": sides, "mode": _MODES.get(name, "constant")}
 
-
-_MODES = {"Reflection": "reflect", "Replication": "replicate", "Circular": "circular"}
-for _count in (1, 2, 3):
-    for _name in ("Zero", "Constant", *_MODES):
-        _declare(_count, _name, _MODES.get(_name, "constant"))
 
 functional_layer("Upsample", "interpolate", without="antialias")
 functional_layer("PixelShuffle", "pixel_shuffle")

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from tensorwise.engine.registry import getter, harmless, library_class, method
+from tensorwise.engine.registry import getter, harmless, library_class, method, setter
 from tensorwise.libraries.torch.checkpoints.keys import FAITHFUL
 from tensorwise.libraries.torch.modules import MODULE
 from tensorwise.libraries.trainers.placement import device_of
@@ -10,7 +10,7 @@ from tensorwise.libraries.trainers.releases import LIGHTNING, record_since
 from tensorwise.model.facts.lightning import ReadOnlyAttribute
 from tensorwise.model.machine import Machine
 from tensorwise.model.values.dims import symbol
-from tensorwise.model.values.objects import Builtin, Class, Descriptor, Instance
+from tensorwise.model.values.objects import Class, Instance
 from tensorwise.model.values.unknown import Value
 
 # The two are copies of one another, and neither accepts the other's classes.
@@ -48,24 +48,16 @@ export(
 export(CALLBACK, "Callback callbacks.Callback callbacks.callback.Callback callbacks.base.Callback")
 
 
-def read_only(cls: Class, name: str) -> None:
-    """Of a property that has been declared."""
-
-    def refuse(run: Machine, self: Instance, value: Value) -> None:
-        record_since(run, ReadOnlyAttribute(name), LIGHTNING, CURRENT)
-        run.heap.bind(self, name, value)
-
-    member = cls.vars[name]
-    assert isinstance(member, Descriptor)
-    member.setter = Builtin(name, refuse)
+def read_only(called: str, run: Machine, self: Instance, value: Value) -> None:
+    record_since(run, ReadOnlyAttribute(called), LIGHTNING, CURRENT)
+    run.heap.bind(self, called, value)
 
 
 _COUNTERS = "current_epoch global_step global_rank local_rank"
 getter(LIGHTNING_MODULE, "device")(lambda run, self: device_of(self))
 getter(LIGHTNING_MODULE, _COUNTERS)(lambda run, self: symbol(minimum=0))
 getter(LIGHTNING_MODULE, "logger loggers")(harmless)
-for _name in ("device", "logger", "loggers", *_COUNTERS.split()):
-    read_only(LIGHTNING_MODULE, _name)
+setter(LIGHTNING_MODULE, f"device logger loggers {_COUNTERS}")(read_only)
 
 
 @method(LIGHTNING_MODULE, "freeze unfreeze")

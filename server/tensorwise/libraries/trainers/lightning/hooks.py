@@ -49,7 +49,7 @@ def fits(run: Machine, hook: Function, given: Kwargs) -> bool:
 
 def call_hook(run: Machine, owner: Value, name: str, /, **given: Value) -> Value:
     """MISSING if the program has no such hook."""
-    hook, site = own_hook(owner, name), run.site
+    hook = own_hook(owner, name)
     if hook is None:
         if not has_hook(owner, name):
             return MISSING
@@ -57,12 +57,10 @@ def call_hook(run: Machine, owner: Value, name: str, /, **given: Value) -> Value
         member = run.attribute(owner, name)  # a decorator has wrapped it
         is_followed = isinstance(member, (Bound, Function)) or getattr(member, "binds", False)
         return run.call(member, *given.values()) if is_followed else UNKNOWN
-    try:
+    with run.switched(site=run.site):
         if fits(run, hook, given):
             stage = {"stage": given.pop("stage")} if "stage" in given else {}
             return run.call(hook, owner, *given.values(), **stage)
         # Older releases passed more, or less.
         count = len(positional_parameters(hook))
         return run.call(hook, owner, *(*given.values(), *[UNKNOWN] * count)[:count])
-    finally:
-        run.site = site

@@ -6,7 +6,7 @@ import ast
 
 from tensorwise.engine.language import subscripts
 from tensorwise.engine.language.mappings import DictLike
-from tensorwise.engine.registry import getter, method
+from tensorwise.engine.registry import getter, method, setter
 from tensorwise.libraries.trainers.lightning.classes import DATA_MODULE, LIGHTNING_MODULE, read_only
 from tensorwise.model.facts.lightning import MissingHyperparameter
 from tensorwise.model.frames import Frame
@@ -133,4 +133,4 @@ def _save(
 for _cls in (LIGHTNING_MODULE, DATA_MODULE):
     method(_cls, "save_hyperparameters")(_save)
     getter(_cls, "hparams")(hparams_of)
-    read_only(_cls, "hparams")
+    setter(_cls, "hparams")(read_only)

@@ -70,10 +70,8 @@ def _is_foreign(run: Machine, trainer: Trainer, given: Value, wanted: Class) -> 
     packages = [cls.vars[PACKAGE] for cls in given.cls.mro if PACKAGE in cls.vars]
     if trainer.package in packages or not (packages or (given.cls.site and given.is_module)):
         return False
-    breach(
-        run,
-        ForeignObject(given, wanted.name, trainer.package, str(packages[0]) if packages else None),
-    )
+    other = str(packages[0]) if packages else None
+    breach(run, ForeignObject(given, wanted.name, trainer.package, other))
     return True
 
 
@@ -151,16 +149,10 @@ class _Job(Loops):
         receiver = [parameter.arg for parameter in hook.node.args.args[:1]]
         for dataset in (it for call in calls[:1] if len(calls) == 1 for it in call.args[:1]):
             match dataset:
-                case ast.Attribute(ast.Name(name), attribute) if [name] == receiver:
-                    found = (
-                        of_instance(self.run, owner, attribute)
-                        if attribute in assigned
-                        else UNKNOWN
-                    )
-                    if found is MISSING or (
-                        found is None
-                        and called_name(Site(hook.file, calls[0])).endswith(".DataLoader")
-                    ):
+                case ast.Attribute(ast.Name(name), attr) if [name] == receiver and attr in assigned:
+                    found = of_instance(self.run, owner, attr)
+                    is_taken = called_name(Site(hook.file, calls[0])).endswith(".DataLoader")
+                    if found is MISSING or (found is None and is_taken):
                         return Site(hook.file, dataset)
         return None
 
@@ -235,7 +227,7 @@ def _start(
     if isinstance(model, Instance) and not _is_foreign(run, trainer, model, LIGHTNING_MODULE):
         if is_a(model, LIGHTNING_MODULE):
             source = data if data is not None else UNKNOWN if is_unsure else model
-            return _Job(run, trainer, model, source, [])
+            return _Job(run, trainer, model, source)
     run.record(Gap([model] if isinstance(model, Instance) else [], OF_A_FRAMEWORK))
     escape.unsettle(run, model)
     return None

@@ -44,15 +44,9 @@ _SANITY_HOOKS = """on_sanity_check_start on_sanity_check_end on_validation_start
 
 
 class Loops:
-    def __init__(
-        self,
-        run: Machine,
-        trainer: Trainer,
-        model: Instance,
-        data: Value,
-        callbacks: list[Instance],
-    ) -> None:
-        self.run, self.trainer, self.model, self.callbacks = run, trainer, model, callbacks
+    def __init__(self, run: Machine, trainer: Trainer, model: Instance, data: Value) -> None:
+        self.run, self.trainer, self.model = run, trainer, model
+        self.callbacks: list[Instance] = []
         self.data = data  # whose hooks give the loaders: a data module, or the model
         self.site = run.site
         self.has_optimizer = self.fits = False
@@ -241,8 +235,7 @@ class Loops:
                 run.record(WrongOptimisation("backward", event.where.site))
                 is_refused = True
         if not automatic or is_refused or loss is None or hooks.has_hook(model, "backward"):
-            escape.lose_graph(output)
-            return UNKNOWN
+            return escape.unknown_from(output)
         if not any(isinstance(it, (Backpropagated, Untracked, Stepped)) for it in events):
             for clip in (it for it in events if isinstance(it, GradientsClipped)):
                 clip.is_before_backward = True

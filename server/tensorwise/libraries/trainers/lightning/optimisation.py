@@ -93,10 +93,8 @@ def _monitors(
 
 def configure(run: Machine, model: Instance) -> tuple[Configuration | None, list[Monitor]]:
     """None if it is not known; with no optimizers if the model has none."""
-    result, hook = (
-        call_hook(run, model, "configure_optimizers"),
-        own_hook(model, "configure_optimizers"),
-    )
+    result = call_hook(run, model, "configure_optimizers")
+    hook = own_hook(model, "configure_optimizers")
     try:
         configuration = Configuration((), ()) if result is None else _parse(result)
         run.heap.bind(model, CONFIGURED, configuration)

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from tensorwise.base.nearest import nearest
+from tensorwise.base.plugins import for_each
 from tensorwise.engine.registry import function
 from tensorwise.libraries.trainers.lightning.classes import PACKAGES, spelled
 from tensorwise.libraries.trainers.lightning.hooks import breach
@@ -105,6 +106,7 @@ def _check_arguments(run: Machine, options: Kwargs) -> None:
 _GONE = {("strategy", "dp"), *(("accelerator", it) for it in ("dp", "ddp", "ddp_spawn"))}
 
 
+@for_each(PACKAGES)
 def _declare(package: str) -> None:
     @function(spelled(package, "Trainer trainer.Trainer trainer.trainer.Trainer"))
     def build(run: Machine, /, **options: Value) -> Value:
@@ -115,7 +117,3 @@ def _declare(package: str) -> None:
     def from_flags(run: Machine, /, *args: Value, **options: Value) -> Value:
         breach(run, Unsupported("from_argparse_args"))
         return Trainer(run, package, {**options, UNKNOWN_KEYWORDS: UNKNOWN})
-
-
-for _package in PACKAGES:
-    _declare(_package)
