@@ -75,13 +75,10 @@ def _refusal(dataset: Value) -> str | None:
         return f"a dict of splits: pick one, as in `[{dataset.first!r}]`"
     if is_loader(dataset):
         return "a DataLoader: give it the loader's dataset"
-    if isinstance(dataset, Encoding) or (isinstance(dataset, Dict) and _has_names(dataset)):
+    has_ids = isinstance(dataset, Dict) and "input_ids" in dataset.entries.known
+    if has_ids or isinstance(dataset, Encoding):
         return "a dict of columns: make a `datasets.Dataset` of it"
     return "a DataFrame: use `Dataset.from_pandas`" if form_of(dataset) is Form.FRAME else None
-
-
-def _has_names(data: Dict) -> bool:
-    return "input_ids" in data.entries.known
 
 
 def batch_of(run: Machine, trainer: Instance, dataset: Value, size_name: str) -> Value:

@@ -146,17 +146,12 @@ def _add_projection(run: Machine, given: Members, factory: Kwargs) -> Members:
     return {"out_proj": build(run, "Linear", size, size, given["bias"], **factory)}
 
 
-_VAGUE = Autocast.UNKNOWN
+def _block_forward(half: str, body: Callable[..., Value]) -> Builtin:
+    return _attend(f"transformer_{half}_layer", body, "self_attn", Autocast.UNKNOWN)
 
 
-@layer(
-    "TransformerEncoderLayer",
-    _attend("transformer_encoder_layer", attention.encoder_layer, "self_attn", _VAGUE),
-)
-@layer(
-    "TransformerDecoderLayer",
-    _attend("transformer_decoder_layer", attention.decoder_layer, "self_attn", _VAGUE),
-)
+@layer("TransformerEncoderLayer", _block_forward("encoder", attention.encoder_layer))
+@layer("TransformerDecoderLayer", _block_forward("decoder", attention.decoder_layer))
 def block(
     d_model: Dim,
     nhead: Dim,
