@@ -3,6 +3,7 @@
 import * as vscode from "vscode";
 import { NotificationType0, RequestType } from "vscode-languageclient/node";
 import type { FromPage, Models, ToPage } from "../webviews/model/messages";
+import { goTo } from "./run/explanation";
 import type { Server } from "./server";
 import { loadPage } from "./webview";
 
@@ -77,14 +78,7 @@ export class ModelView {
       return this.update();
     }
     const location = this.shown?.models[message.model]?.layers[message.layer]?.location;
-    if (!location) return;
-    const { line, character } = location.range.start;
-    const selection = new vscode.Range(line, character, line, character);
-    const viewColumn = this.column ?? vscode.ViewColumn.One;
-    return vscode.window.showTextDocument(vscode.Uri.parse(location.uri), {
-      selection,
-      viewColumn,
-    });
+    return location && goTo(location, false, this.column ?? vscode.ViewColumn.One);
   }
 
   private async update(): Promise<void> {

@@ -31,8 +31,9 @@ export class Server {
     return this.current?.client.isRunning() ? this.current.client : undefined;
   }
 
-  async chosen(): Promise<Choice | undefined> {
-    const choice = await this.choice?.catch(() => undefined);
+  /** That of the latest start, unless another is given. */
+  async chosen(choosing = this.choice): Promise<Choice | undefined> {
+    const choice = await choosing?.catch(() => undefined);
     return choice && "python" in choice ? choice : undefined;
   }
 
@@ -44,9 +45,10 @@ export class Server {
   /** Restarts only for another Python: the Python extension also announces the same one. */
   async followInterpreter(): Promise<void> {
     const generation = this.generation;
-    const choices = [this.choice, chooseInterpreter(this.context.extensionPath, this.log)];
-    const [before, now] = await Promise.all(choices.map(executableOf));
-    if (before !== now && generation === this.generation) await this.restart();
+    const choosing = chooseInterpreter(this.context.extensionPath, this.log);
+    const [before, now] = await Promise.all([this.chosen(), this.chosen(choosing)]);
+    const isOther = before?.python.executable !== now?.python.executable;
+    if (isOther && generation === this.generation) await this.restart();
   }
 
   async stop(): Promise<void> {
@@ -99,9 +101,4 @@ export class Server {
     this.status.set({ kind: "failed", problem });
     void notify(vscode.window.showErrorMessage, problem, actions);
   }
-}
-
-async function executableOf(choosing?: ReturnType<typeof chooseInterpreter>) {
-  const choice = await choosing?.catch(() => undefined);
-  return choice && "python" in choice ? choice.python.executable : undefined;
 }

@@ -20,7 +20,7 @@ export interface PausedFrame {
 }
 
 /** The fields of the Debug Adapter Protocol that we read. */
-interface Message {
+export interface Message {
   seq: number;
   type: string;
   command?: string;
@@ -31,6 +31,9 @@ interface Message {
     threadId?: number;
     allThreadsContinued?: boolean;
     reason?: string;
+    category?: string;
+    output?: string;
+    exitCode?: number;
     stackFrames?: { id: number; line: number; name: string; source?: Source }[];
   };
 }

@@ -65,9 +65,11 @@ async function explainAt(location: Location): Promise<void> {
   });
 }
 
-/** Goes to a finding and opens the menu of its fixes. */
-export async function offerFixes(location: Location): Promise<void> {
+/** Goes to a finding, and with `fix` opens the menu of its fixes. */
+export async function follow(location: Location | null | undefined, fix: boolean): Promise<void> {
+  if (!location) return;
   const { document, selection } = await goTo(location, false);
+  if (!fix) return;
   const { executeCommand } = vscode.commands;
   // Just after the caret has moved, the editor gives up on a menu that takes 750 ms. So the server
   // tries the fixes first, and is then asked for nothing else.
@@ -76,13 +78,15 @@ export async function offerFixes(location: Location): Promise<void> {
   await executeCommand("editor.action.codeAction", { kind: "quickfix", apply: "never" });
 }
 
-export function goTo({ uri, range: { start } }: Location, preserveFocus: boolean) {
+/** Without a column, in the one that shows the file already. */
+export function goTo({ uri, range }: Location, preserveFocus: boolean, column?: vscode.ViewColumn) {
+  const { start } = range;
   const selection = new vscode.Range(start.line, start.character, start.line, start.character);
   const target = vscode.Uri.parse(uri);
   const shown = vscode.window.visibleTextEditors.find(
     ({ document }) => document.uri.toString() === target.toString(),
   );
-  const options = { selection, preserveFocus, viewColumn: shown?.viewColumn };
+  const options = { selection, preserveFocus, viewColumn: column ?? shown?.viewColumn };
   return vscode.window.showTextDocument(target, options);
 }
 

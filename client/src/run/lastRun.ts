@@ -5,8 +5,8 @@ import { NotificationType } from "vscode-languageclient/node";
 import type { FromPage, Run } from "../../webviews/run/messages";
 import { notify } from "../actions";
 import type { Server } from "../server";
-import { loadPage } from "../webview";
-import { type Explanations, goTo, offerFixes } from "./explanation";
+import { Pane } from "../webview";
+import { type Explanations, follow } from "./explanation";
 import type { Launcher } from "./launcher";
 
 /** Comes again when an edit moves a finding. `fresh`: the run has only just ended. */
@@ -15,8 +15,8 @@ const Last = new NotificationType<{ run: Run | null; fresh: boolean }>("tensorwi
 const VIEW = "tensorwise.lastRun";
 const SHOW: vscode.Command = { title: "Show Last Run", command: "tensorwise.showLastRun" };
 
-export class LastRun implements vscode.WebviewViewProvider {
-  private pane?: vscode.WebviewView;
+export class LastRun {
+  private readonly pane: Pane<Run, FromPage>;
   private run: Run | null = null;
   private readonly item = vscode.window.createStatusBarItem(
     "lastRun",
@@ -24,17 +24,20 @@ export class LastRun implements vscode.WebviewViewProvider {
   );
 
   constructor(
-    private readonly context: vscode.ExtensionContext,
+    context: vscode.ExtensionContext,
     server: Server,
     private readonly launcher: Launcher,
     private readonly explanations: Explanations,
   ) {
     const { registerCommand, executeCommand } = vscode.commands;
+    this.pane = new Pane(context, VIEW, "run", async (message) => {
+      if (message === "ready") this.set(this.run);
+      else await follow(this.run?.findings[message.finding]?.location, message.fix);
+    });
     this.item.name = "Last Run";
     this.item.command = SHOW.command;
     context.subscriptions.push(
       this.item,
-      vscode.window.registerWebviewViewProvider(VIEW, this),
       registerCommand(SHOW.command, () => executeCommand(`${VIEW}.focus`)),
       server.onWillConnect((client) => {
         this.set(null);
@@ -46,24 +49,11 @@ export class LastRun implements vscode.WebviewViewProvider {
     );
   }
 
-  resolveWebviewView(pane: vscode.WebviewView): void {
-    this.pane = pane;
-    pane.onDidDispose(() => {
-      if (this.pane === pane) this.pane = undefined;
-    });
-    pane.webview.onDidReceiveMessage(async (message: FromPage) => {
-      if (message === "ready") return this.set(this.run);
-      const location = this.run?.findings[message.finding]?.location;
-      if (location) await (message.fix ? offerFixes(location) : goTo(location, false));
-    });
-    loadPage(pane.webview, this.context.extensionUri, "run");
-  }
-
   private set(run: Run | null): void {
     this.run = run;
     void vscode.commands.executeCommand("setContext", "tensorwise.hasRun", run !== null);
     if (!run) return this.item.hide();
-    void this.pane?.webview.postMessage(run);
+    this.pane.tell(run);
     this.item.text = `$(graph-line) Last run: ${run.verdict}`;
     this.item.tooltip = `${run.program}: ${run.summary}`;
     this.item.show();
@@ -75,7 +65,7 @@ export class LastRun implements vscode.WebviewViewProvider {
     // Who typed the command has the explanation in the terminal, and may be typing there again.
     if (crash && (await this.explanations.show(crash, { focus: this.launcher.isRunning }))) return;
     const [first, ...others] = run.findings.filter(({ severity }) => severity !== "info");
-    if (!first || this.pane?.visible) return;
+    if (!first || this.pane.visible) return;
     const more = others.length ? ` (and ${others.length} more)` : "";
     const headline = first.message.split("\n")[0]?.replaceAll("`", "");
     await notify(vscode.window.showWarningMessage, `${run.program}: ${headline}${more}`, [SHOW]);

@@ -6,6 +6,7 @@ import { stripVTControlCharacters } from "node:util";
 import * as vscode from "vscode";
 import { type Location, RequestType } from "vscode-languageclient/node";
 import { notify } from "../actions";
+import type { Message } from "../debug/debuggee";
 import { DEBUG_TYPES } from "../debug/feature";
 import type { Server } from "../server";
 import { type Launcher, RUN_WITH_ARGUMENTS } from "./launcher";
@@ -115,11 +116,4 @@ export function followPlainRuns(
       vscode.debug.registerDebugAdapterTrackerFactory(type, { createDebugAdapterTracker }),
     ),
   );
-}
-
-/** The fields of the Debug Adapter Protocol that we read. */
-interface Message {
-  command?: string;
-  event?: string;
-  body?: { category?: string; output?: string; exitCode?: number };
 }

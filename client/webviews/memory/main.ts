@@ -1,6 +1,6 @@
 // Draws the Tensor Memory view.
 
-import { connect, element } from "../page";
+import { connect, element, links } from "../page";
 import type { Device, FromPage, Holder, Leak, Part, Stop, ToPage, View } from "./messages";
 
 // A step takes less than this, so the view dims while stepping and does not jump.
@@ -46,17 +46,11 @@ function titled(target: HTMLElement, title: string): HTMLElement {
 }
 
 function drawLeak({ path, text, places }: Leak, leak: number): HTMLElement {
-  const link = (label: string, place: number, fix: boolean) => {
-    const button = element("button", "", label);
-    button.addEventListener("click", () => send({ leak, place, fix }));
-    return button;
-  };
-  const links = places.flatMap(({ label, fixable }, place) => [
-    link(label, place, false),
-    ...(fixable ? [link("Quick Fix…", place, true)] : []),
-  ]);
+  const buttons = places.flatMap(({ label, fixable }, place) =>
+    links(label, fixable, (fix) => send({ leak, place, fix })),
+  );
   const words = element("p", "", element("span", "path", path), ` ${text}`);
-  return element("section", "leak", words, ...links);
+  return element("section", "leak", words, ...buttons);
 }
 
 function drawDevice(device: Device): HTMLElement {

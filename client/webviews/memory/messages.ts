@@ -1,5 +1,7 @@
 // What the page is told and tells. server/tensorwise/live/memory/view.py words the view.
 
+import type { Location } from "vscode-languageclient/node";
+
 export interface View {
   leaks: Leak[];
   devices: Device[];
@@ -12,14 +14,9 @@ export interface Leak {
   places: Place[];
 }
 
-interface Position {
-  line: number;
-  character: number;
-}
-
 export interface Place {
   label: string;
-  location: { uri: string; range: { start: Position; end: Position } };
+  location: Location;
   fixable: boolean;
 }
 

@@ -1,6 +1,6 @@
 // Draws the Model view.
 
-import { connect, element, words } from "../page";
+import { connect, element, select, words } from "../page";
 import { fit, spellBytes, verdict } from "./fit";
 import type { FromPage, Layer, Model, ToPage } from "./messages";
 
@@ -40,7 +40,7 @@ function draw(): void {
 
 function drawHeading({ models }: ToPage, { name, layers: [whole] }: Model): HTMLElement {
   const names = models.map((it) => it.name);
-  const pick = select("model", names, chosen, (at) => {
+  const pick = choice("model", names, chosen, (at) => {
     [chosen, batch] = [at, null];
     toggled.clear();
   });
@@ -54,7 +54,7 @@ function drawFit(page: ToPage, { memory, setting }: Model): HTMLElement {
   const room = page.gpu * 2 ** 30;
   const found = fit(memory, batch, room);
   const sizes = GPUS.map((it) => `${it} GiB`);
-  const gpu = select("gpu", sizes, GPUS.indexOf(page.gpu), (at) => {
+  const gpu = choice("gpu", sizes, GPUS.indexOf(page.gpu), (at) => {
     send({ gpu: (page.gpu = GPUS[at] ?? page.gpu) });
   });
   const controls = [element("label", "", "GPU", gpu)];
@@ -161,11 +161,11 @@ function drawLayer(layer: Layer, at: number, isOpen: boolean | undefined, hasGra
   return row;
 }
 
-function select(id: string, options: string[], at: number, pick: (at: number) => void) {
-  const made = element("select", "", ...options.map((it) => element("option", "", it)));
-  [made.id, made.selectedIndex] = [id, at];
-  made.addEventListener("change", () => (pick(made.selectedIndex), draw()));
-  return made;
+function choice(id: string, options: string[], chosen: number, pick: (at: number) => void) {
+  return Object.assign(
+    select(options, chosen, (at) => (pick(at), draw())),
+    { id },
+  );
 }
 
 function number(name: string, value: number | null, set: (value: number) => void) {

@@ -1,6 +1,6 @@
 // Draws the Last Run view.
 
-import { connect, element, words } from "../page";
+import { connect, element, links, words } from "../page";
 import type { Finding, FromPage, Run, Series } from "./messages";
 import { plot } from "./plot";
 
@@ -19,17 +19,12 @@ const send = connect<Run, FromPage>(({ program, ended, summary, findings, series
 send("ready");
 
 function drawFinding({ severity, message, place, location, fixable }: Finding, finding: number) {
-  const link = (label: string, fix: boolean) => {
-    const button = element("button", "", label);
-    button.addEventListener("click", () => send({ finding, fix }));
-    return button;
-  };
-  const links = location
-    ? [link(place, false), ...(fixable ? [link("Quick Fix…", true)] : [])]
+  const buttons = location
+    ? links(place, fixable, (fix) => send({ finding, fix }))
     : [element("span", "dim", `${place}, edited since`)];
   const sentence = message.replace(/^[a-z]+ /, (word) => word[0]?.toUpperCase() + word.slice(1));
   const lines = sentence.split("\n").map((line, at) => element("p", at ? "dim" : "", words(line)));
-  return element("li", location ? severity : "edited", ...lines, ...links);
+  return element("li", location ? severity : "edited", ...lines, ...buttons);
 }
 
 function drawPlots(series: Series[]): HTMLElement {

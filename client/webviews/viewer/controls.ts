@@ -1,14 +1,8 @@
 // Labelled inputs.
 
-import { element } from "../page";
+import { element, select } from "../page";
 
 export const clamp = (value: number, last: number) => Math.max(0, Math.min(value, last));
-
-export function button(text: string, pressed: () => void): HTMLButtonElement {
-  const made = element("button", "", text);
-  made.addEventListener("click", pressed);
-  return made;
-}
 
 export function choice(
   name: string,
@@ -16,11 +10,8 @@ export function choice(
   chosen: number,
   changed: (chosen: number) => void,
 ): HTMLElement {
-  const select = element("select", "", ...options.map((text) => element("option", "", text)));
-  select.ariaLabel = name;
-  select.selectedIndex = chosen;
-  select.addEventListener("change", () => changed(select.selectedIndex));
-  return element("label", "", name, select);
+  const made = Object.assign(select(options, chosen, changed), { ariaLabel: name });
+  return element("label", "", name, made);
 }
 
 /** A position along an axis, to type or to slide. */
@@ -40,7 +31,7 @@ export class Picker {
       });
       return input;
     });
-    const total = element("span", "muted", `of ${size.toLocaleString("en")}`);
+    const total = element("span", "dim", `of ${size.toLocaleString("en")}`);
     this.root = element("label", "", name, ...this.inputs, total);
   }
 

@@ -33,7 +33,7 @@ export function drawHistogram({ counts, labels, sampled }: Histogram): HTMLEleme
   read(counts.indexOf(tallest));
 
   const ends = [labels[0]?.split(" ")[0], labels.at(-1)?.split(" ").at(-1)];
-  const axis = element("div", "axis muted", ...ends.map((end) => element("span", "", end ?? "")));
-  const top = element("div", "muted", tallest.toLocaleString("en"));
+  const axis = element("div", "axis dim", ...ends.map((end) => element("span", "", end ?? "")));
+  const top = element("div", "dim", tallest.toLocaleString("en"));
   return element("div", "histogram", top, chart, axis, readout);
 }

@@ -1,7 +1,7 @@
 // The tensor viewer's page: what is chosen, and which part shows it.
 
-import { element } from "../page";
-import { button, choice, clamp, Picker } from "./controls";
+import { button, element } from "../page";
+import { choice, clamp, Picker } from "./controls";
 import { Grid, type Pair } from "./grid";
 import { drawHistogram } from "./histogram";
 import type { Cell, Pictures, Problem, State, Summary } from "./messages";
@@ -95,19 +95,19 @@ function drawTitle({ text = "", place = "" }: { text?: string; place?: string })
   title.replaceChildren(
     element("h1", "", expression),
     element("code", "", text),
-    element("span", "muted", place),
+    element("span", "dim", place),
   );
 }
 
 function drawFigures({ figures: named, nan, inf, note }: Summary): void {
   const count = (kind: string, name: string, total: number) =>
-    element("span", total ? `badge ${kind}` : "muted", `${total.toLocaleString("en")} ${name}`);
+    element("span", total ? `badge ${kind}` : "dim", `${total.toLocaleString("en")} ${name}`);
   keepingFocus(figures, [
-    ...named.map(([name, text]) => element("span", "", element("span", "muted", `${name} `), text)),
+    ...named.map(([name, text]) => element("span", "", element("span", "dim", `${name} `), text)),
     count("nan", "NaN", nan),
     count("inf", "Inf", inf),
     ...(nan + inf ? [button("Go to first", findNonFinite)] : []),
-    element("span", "muted", note),
+    element("span", "dim", note),
   ]);
 }
 

@@ -30,7 +30,7 @@ export function drawPictures(pictures: Pictures, asHeat: boolean): HTMLElement {
       element("span", `badge ${it.toLowerCase()}`, it),
     );
     canvas.getContext("2d")?.putImageData(data, 0, 0);
-    return element("figure", "", canvas, element("figcaption", "line muted", name, ...badges));
+    return element("figure", "", canvas, element("figcaption", "line dim", name, ...badges));
   });
   const sheet = element("div", count > 1 ? "sheet batch" : "sheet", ...figures);
   sheet.tabIndex = 0;
