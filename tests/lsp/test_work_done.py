@@ -16,8 +16,8 @@ COUNTING = """
 import logging, os, time
 from tensorwise.cli import main
 from tensorwise.engine.flow import entries
-from tensorwise.lsp import checker
-checker._TYPING_PAUSE_SECONDS = checker._MAX_WAITING_STEPS = 0
+from tensorwise.lsp import analyses, checker
+checker._TYPING_PAUSE_SECONDS = analyses._MAX_WAITING_STEPS = 0
 real = entries.run_module
 def run_module(run):
     name = f"{type(run).__name__}-{run.entry.path.stem}"

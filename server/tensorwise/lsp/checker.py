@@ -1,4 +1,4 @@
-"""Decides what to analyse, and when. Everything here runs on the event loop."""
+"""Decides when to analyse, and when to show what was found. All of it runs on the event loop."""
 
 from __future__ import annotations
 
@@ -6,31 +6,24 @@ import asyncio
 import logging
 from collections.abc import Callable, Collection, Iterable
 from contextlib import suppress
-from dataclasses import replace
 from functools import partial
 from pathlib import Path
 
 from tensorwise.base.results import Report
-from tensorwise.check.analysis import Analysis, merge, needs_both_worlds
-from tensorwise.check.comments import still_holds
+from tensorwise.check.analysis import merge, needs_both_worlds
 from tensorwise.check.garbage import tidy
-from tensorwise.check.runs import Runs, crashed
-from tensorwise.ide.watching import Watch, WatchingRun, watch
+from tensorwise.ide.watching import Watch, watch
+from tensorwise.lsp.analyses import Analyses
 from tensorwise.lsp.answers import Answers, Outdated
 from tensorwise.lsp.documents import Document, Documents
 from tensorwise.lsp.drafts import Drafts
-from tensorwise.lsp.fenced_fixes import within_fences
 from tensorwise.lsp.file_events import FileEvents, outdated_by
 from tensorwise.lsp.kernel_files import in_notebooks
 from tensorwise.lsp.keystrokes import Keystrokes
 from tensorwise.lsp.overlays import Overlays, carried
 from tensorwise.lsp.worker import Worker
-from tensorwise.project.settings import CONFIG_NAME
-from tensorwise.project.workspace import Workspace
 
 _TYPING_PAUSE_SECONDS = 0.15  # nothing is shown sooner after an edit, though the work begins
-_MAX_WAITING_STEPS = 30_000  # of unfinished analyses, which hold all that they made
-_MAX_WATCHES = 8  # each holds the values of a whole program
 
 log = logging.getLogger(__name__)
 
@@ -42,13 +35,9 @@ class Checker:
         self.listeners: list[Callable[[Report], None]] = []
         self._documents = documents
         self._worker = worker
-        self._runs = Runs()
-        self._unfinished: dict[Path, Analysis] = {}
-        self._watches: dict[Path, Watch] = {}  # the oldest first
+        self._analyses = Analyses(documents, worker)
         self.answers = Answers(worker)  # about the current report
-        self._importers: dict[Path, list[Path]] = {}
         self._report = self._shown = Report()
-        self._edited: Path | None = None
         self.overlays = Overlays(documents.current_text)
         self._keystrokes = Keystrokes(self._show_again)
         self._drafts = Drafts()
@@ -61,9 +50,7 @@ class Checker:
         texts = before.text if before else "", self._documents[path].text
         self._keystrokes.note(path, *texts)
         self._drafts.note(path, *texts)
-        self._edited = path
-        if not self._keeps_reports(path, texts[1]):
-            self._forget([path])
+        self._analyses.edited(path, texts[1])
         self._schedule(_TYPING_PAUSE_SECONDS)
 
     def caret_moved(self, path: Path, line: int) -> None:
@@ -89,7 +76,7 @@ class Checker:
 
     def start_over(self) -> None:
         """The settings have changed, or any import may now lead elsewhere."""
-        self._runs = Runs()
+        self._analyses.forget_all()
         self._check_again(())
 
     def overlay(self, name: str, report: Report | None) -> None:
@@ -110,8 +97,8 @@ class Checker:
             await self.current_report()
             if path not in self._documents.programs:
                 return []
-            programs, answers = [*self._importers.get(path, ()), path], self.answers
-            kept, paths = dict(self._watches), set(self._documents)
+            programs, answers = [*self._analyses.importers.get(path, ()), path], self.answers
+            kept, paths = dict(self._analyses.watches), set(self._documents)
             with suppress(Outdated):
                 return [
                     kept.get(it) or await answers.to((watch, it), partial(watch, it, paths))
@@ -139,26 +126,9 @@ class Checker:
 
     def _check_again(self, changed: Collection[Path]) -> None:
         self._documents.look_for_files()
-        self._forget(changed)
-        self._importers.clear()
+        self._analyses.forget(changed)
+        self._analyses.importers.clear()
         self._schedule(0)
-
-    def _keeps_reports(self, path: Path, text: str) -> bool:
-        """After an edit of comments alone, they only have to learn the new text."""
-        readers = {it: report for it, report in self._runs.reports.items() if path in report.texts}
-        if path not in readers or path not in self._watches or self._runs.provisional():
-            return False
-        old = self._watches[path].files[path]
-        if not all(still_holds(it, old, text) for it in self._runs.reports.values()):
-            return False
-        for program, report in readers.items():
-            self._runs.reports[program] = replace(report, texts=report.texts | {path: text})
-        return True
-
-    def _forget(self, changed: Collection[Path]) -> None:
-        if any(path.name == CONFIG_NAME for path in changed):
-            self._runs = Runs()
-        self._runs.forget_readers(changed)
 
     def _schedule(self, delay: float) -> None:
         if self._pending:
@@ -170,10 +140,11 @@ class Checker:
         """Any change cancels this, so no document changes across an `await`."""
         pause = asyncio.ensure_future(asyncio.sleep(delay))
         try:
-            report = await self._bring_up_to_date(pause)
+            report = await self._analyses.bring_up_to_date(pause, self._show_early)
         except Exception:
             log.exception("Checking failed")
-            self._runs, report = Runs(), Report()
+            self._analyses.forget_all()
+            report = Report()
         await pause
         self._report = report
         self._show(report)
@@ -192,34 +163,9 @@ class Checker:
             except Exception:
                 log.exception("Showing the results failed")
 
-    async def _bring_up_to_date(self, pause: asyncio.Future[None]) -> Report:
-        programs = dict.fromkeys(self._documents.programs)
-        for path in self._documents.programs:
-            if path not in self._importers:
-                self._importers[path] = await self._find_importers(path)
-            programs.update(dict.fromkeys(self._importers[path]))
-        self._runs.keep_only(programs)
-        kept = self._runs.reports
-        self._unfinished = {it: rest for it, rest in self._unfinished.items() if it in kept}
-        self._watches = {it: seen for it, seen in self._watches.items() if it in kept}
-        order = sorted(programs, key=lambda it: it != self._edited)
-        while missing := self._runs.missing(order):
-            await self._advance(missing[0])
-            if self._unfinished:
-                await pause
-                self._show_early(are_all_begun=not self._runs.missing(order))
-            waiting = sum(it.worlds.runs[0].steps for it in self._unfinished.values())
-            if waiting > _MAX_WAITING_STEPS and self._runs.missing(order):
-                while begun := self._runs.provisional():
-                    await self._advance(begun[0])
-                tidy()
-        while missing := self._runs.provisional() or self._runs.missing(order):
-            await self._advance(missing[0])
-        return self._runs.merged()
-
-    def _show_early(self, are_all_begun: bool) -> None:
+    def _show_early(self, report: Report, are_all_begun: bool) -> None:
         """Nothing may flicker, so what the rest of the check may bring back is kept meanwhile."""
-        report, last = self._runs.merged(), self._shown
+        last = self._shown
         doubtful = {it.code for it in last.findings if needs_both_worlds(it)}
         if doubtful or not are_all_begun:
             known = {(it.code, it.message) for it in last.findings}
@@ -233,35 +179,3 @@ class Checker:
             notices = [it for it in last.problems if it.path not in changed]
             report = merge([report, Report(kept, problems=notices)])
         self._show(report)
-
-    async def _advance(self, program: Path) -> None:
-        """Begins its analysis, or finishes it. One that is cancelled has to begin again."""
-        begun = self._unfinished.pop(program, None)
-        begun = begun if program in self._runs.reports else None
-        self._watches.pop(program, None)
-        kind = partial(WatchingRun, set(self._documents))
-
-        def job(
-            workspace: Workspace, cancelled: Callable[[], bool]
-        ) -> tuple[Report, Analysis | Watch | None]:
-            try:
-                if begun is None:
-                    analysis = Analysis(program, workspace, cancelled, True, kind)
-                    return analysis.provisional(), analysis
-                return within_fences(begun.finish(cancelled), workspace), Watch(begun.worlds.runs)
-            except Exception as error:
-                return crashed(program, error), None
-
-        report, rest = await self._worker.run(job)
-        self._runs.add(program, report)
-        if isinstance(rest, Analysis):
-            self._unfinished[program] = rest
-        elif rest:
-            self._watches = dict([*self._watches.items(), (program, rest)][-_MAX_WATCHES:])
-
-    async def _find_importers(self, path: Path) -> list[Path]:
-        try:
-            return await self._worker.run(lambda workspace, _: workspace.importers(path))
-        except Exception:
-            log.exception("Looking for the importers of %s failed", path)
-            return []
