@@ -49,9 +49,8 @@ class Project:
         mutant = apply_edits({path: site.file.text}, [Edit(site.span, text)])[path]
         assert not ParsedFile(path, mutant).syntax_error or site.file.syntax_error, text
         programs = self._programs(path)
-        self._workspace.set_buffer(path, mutant)
-        after = merge(run(program, self._workspace, hints=False) for program in programs)
-        self._workspace.close_buffer(path)
+        with self._workspace.pretending({path: mutant}):
+            after = merge(run(program, self._workspace, hints=False) for program in programs)
         before = merge(self._reports[program] for program in programs)
         return bool(_alarms(after) - _alarms(before))
 

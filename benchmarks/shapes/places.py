@@ -9,7 +9,8 @@ from __future__ import annotations
 import ast
 from collections.abc import Iterator
 
-from tensorwise.syntax.tensor_uses import own_nodes, tensor_uses
+from tensorwise.syntax.names import own_nodes
+from tensorwise.syntax.tensor_uses import tensor_uses
 
 FORWARD, TRAINING = "forward", "training"
 

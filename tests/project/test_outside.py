@@ -32,10 +32,7 @@ EXEMPT = {"project/outside.py", "project/cache.py"}
 HARMLESS = {
     ("project/installed.py", "os.environ"),
     ("project/importers.py", "os.path.isdir"),
-    ("project/inputs.py", "os.stat"),
-    ("project/library_source.py", "os.stat"),
-    ("project/recordings.py", "entry.stat"),
-    ("project/workspace.py", "os.stat"),
+    ("project/files.py", "os.stat"),
 }
 
 

@@ -18,9 +18,8 @@ def test_an_unsaved_buffer_wins_until_it_is_closed(tmp_path):
     main.write_text("from maker import make\nx = make()\n")
     maker.write_text(MAKER.format(3))
     workspace = Workspace([tmp_path])
-    workspace.set_buffer(maker, MAKER.format(4))
-    assert shapes(analyze(main, workspace)) == {"x": (4,)}
-    workspace.close_buffer(maker)
+    with workspace.pretending({maker: MAKER.format(4)}):
+        assert shapes(analyze(main, workspace)) == {"x": (4,)}
     assert shapes(analyze(main, workspace)) == {"x": (3,)}
     maker.write_text(MAKER.format(50))
     assert shapes(analyze(main, workspace)) == {"x": (50,)}

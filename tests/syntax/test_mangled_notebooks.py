@@ -8,6 +8,7 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from support.notebooks import notebook_json
+from tensorwise.syntax.cells import locate
 from tensorwise.syntax.notebooks import Notebook
 from tensorwise.syntax.parsed import ParsedFile
 
@@ -25,7 +26,7 @@ def test_a_mangled_cell_leaves_its_neighbours_alone(cell):
     file = ParsedFile(Path("a.ipynb"), notebook.source)
     assert file.failure is None
     first, _, last = file.cells
-    read = [(ast.unparse(it), notebook.locate(it.lineno)) for it in first + last]
+    read = [(ast.unparse(it), locate(notebook.source, it.lineno)) for it in first + last]
     assert read == [("before = OLD", (1, 1)), ("after = OLD", (3, 1))]
 
     fixed = json.loads(notebook.with_source(notebook.source.replace("OLD", "1")))

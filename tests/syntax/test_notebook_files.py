@@ -10,6 +10,7 @@ from IPython.core.inputtransformer2 import TransformerManager
 from support.notebooks import Markdown, notebook_json
 from tensorwise.base.results import Edit
 from tensorwise.base.source import Span
+from tensorwise.syntax.cells import locate
 from tensorwise.syntax.notebooks import Notebook
 
 
@@ -30,7 +31,9 @@ def fixed(text, old, new):
 def test_cells_are_counted_with_those_that_are_not_code():
     notebook = Notebook.parse(notebook_json(Markdown("# Hi"), "a = 1\n!ls\nb = 2", "", "c = 3\n"))
     lines = notebook.source.split("\n")
-    places = [notebook.locate(lines.index(line) + 1) for line in ("a = 1", "b = 2", "c = 3")]
+    places = [
+        locate(notebook.source, lines.index(line) + 1) for line in ("a = 1", "b = 2", "c = 3")
+    ]
     assert places == [(2, 1), (2, 3), (4, 1)]
     assert notebook.as_written.split("\n")[lines.index("b = 2") - 1] == "!ls"
 
@@ -58,7 +61,7 @@ def test_ipython_syntax_becomes_python_in_the_same_columns(cell):
     ast.parse(TransformerManager().transform_cell(cell))
     notebook = Notebook.parse(notebook_json(cell))
     [name] = [it for it in ast.walk(ast.parse(notebook.source)) if getattr(it, "id", "") == "KEPT"]
-    _, line = notebook.locate(name.lineno)
+    _, line = locate(notebook.source, name.lineno)
     assert cell.split("\n")[line - 1][name.col_offset :].startswith("KEPT")
 
 

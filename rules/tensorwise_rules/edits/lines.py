@@ -7,6 +7,7 @@ import ast
 from tensorwise.base.results import Edit
 from tensorwise.base.source import Span
 from tensorwise.syntax.parsed import Site
+from tensorwise.syntax.resolving import first_node
 from tensorwise_rules import edits
 
 
@@ -40,7 +41,7 @@ def add_before(statement: Site, text: str) -> tuple[Edit, ...]:
     if not edits.is_own_line(statement):
         return ()
     line = edits.indentation(statement) + text + statement.file.newline
-    return (Edit(edits.point(statement.file, statement.node.lineno, 0), line),)
+    return (Edit(edits.point(statement.file, first_node(statement.node).lineno, 0), line),)
 
 
 def add_after(statement: Site, text: str) -> tuple[Edit, ...]:

@@ -35,11 +35,14 @@ class Fix:
     edits: tuple[Edit, ...]
     safe: bool = False
 
+    @property
+    def paths(self) -> set[Path]:
+        return {edit.span.path for edit in self.edits}
+
     def seen_from(self, path: Path) -> Fix:
         """With the other files that it edits in its title."""
-        paths = {edit.span.path for edit in self.edits}
-        names = sorted(it.name for it in paths - {path} if it.name not in self.title)
-        where = f" ({'also ' * (path in paths)}in {', '.join(names)})"
+        names = sorted(it.name for it in self.paths - {path} if it.name not in self.title)
+        where = f" ({'also ' * (path in self.paths)}in {', '.join(names)})"
         return replace(self, title=self.title + where) if names else self
 
 
@@ -61,9 +64,13 @@ class Finding:
     assumptions: Assumptions = NO_ASSUMPTIONS  # the message names them
 
     def __post_init__(self) -> None:
-        object.__setattr__(
-            self, "fixes", tuple(fix.seen_from(self.span.path) for fix in self.fixes)
-        )
+        fixes = tuple(fix.seen_from(self.span.path) for fix in self.fixes)
+        object.__setattr__(self, "fixes", fixes)
+
+    @property
+    def spans(self) -> list[Span]:
+        """All that it points at, its own first."""
+        return [self.span, *(note.span for note in self.related)]
 
 
 @dataclass(frozen=True)

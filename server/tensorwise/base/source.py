@@ -13,6 +13,8 @@ from typing import NamedTuple
 # Not str.splitlines, which also splits at form feeds and U+2028; Python and LSP do not.
 _LINE = re.compile(r"[^\r\n]*(?:\r\n|\r|\n)|[^\r\n]+")
 
+LINE_END = re.compile(r"\r\n|\r|\n")
+
 Located = ast.expr | ast.stmt | ast.keyword | ast.arg
 
 
@@ -39,7 +41,7 @@ class Source:
 
     @cached_property
     def newline(self) -> str:
-        found = re.search(r"\r\n|\r|\n", self.text)
+        found = LINE_END.search(self.text)
         return found.group() if found else "\n"
 
     @cached_property

@@ -8,7 +8,7 @@ from functools import partial
 from pathlib import Path
 from typing import TypeVar
 
-from tensorwise.base.results import Edit, Finding, Problem, Report
+from tensorwise.base.results import Finding, Fix, Problem, Report
 from tensorwise.check.analysis import merge
 from tensorwise.check.garbage import prepare_process, tidy_now_and_then
 from tensorwise.check.runs import Runs, run
@@ -79,16 +79,16 @@ class Batch:
     def _with_fitting_fixes(self, finding: Finding, texts: Mapping[Path, str]) -> Finding:
         """A fix for a notebook's program may not fit its cells, as when it would move a magic."""
 
-        def fits(edits: Sequence[Edit]) -> bool:
+        def fits(fix: Fix) -> bool:
             try:
-                for path in {edit.span.path for edit in edits}:
+                for path in fix.paths:
                     if notebook := self.inputs.notebook(path, texts[path]):
-                        notebook.edited([edit for edit in edits if edit.span.path == path])
+                        notebook.edited([edit for edit in fix.edits if edit.span.path == path])
             except ValueError:
                 return False
             return True
 
-        return replace(finding, fixes=tuple(fix for fix in finding.fixes if fits(fix.edits)))
+        return replace(finding, fixes=tuple(filter(fits, finding.fixes)))
 
     def _verified(self, report: Report) -> Report:
         fixable: dict[Path, list[Finding]] = {}

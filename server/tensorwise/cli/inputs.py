@@ -81,10 +81,9 @@ class Inputs:
 
     def fenced_off(self, fix: Fix) -> dict[Path, str]:
         """The files of a fix that must be left alone, each with the reason."""
-        paths = {edit.span.path for edit in fix.edits}
         if self.piped:
-            return dict.fromkeys(paths - self.piped.keys(), "only standard input is fixed")
-        return {path: reason for path in paths if (reason := self.fences.why_closed(path))}
+            return dict.fromkeys(fix.paths - self.piped.keys(), "only standard input is fixed")
+        return {path: reason for path in fix.paths if (reason := self.fences.why_closed(path))}
 
     def notebook(self, path: Path, source: str) -> Notebook | None:
         """The notebook at `path` as it is with the program `source`, which may have been fixed."""

@@ -12,7 +12,7 @@ from typing import TYPE_CHECKING
 from tensorwise.base.changes import edit_to
 from tensorwise.base.results import Edit, Problem
 from tensorwise.base.source import Source, Span
-from tensorwise.syntax.cells import headers, is_notebook, locate
+from tensorwise.syntax.cells import is_notebook, locate
 
 if TYPE_CHECKING:
     from tensorwise.cli.inputs import Inputs
@@ -52,12 +52,11 @@ class Places:
         self._notebook = inputs.notebook if inputs else lambda _path, _text: None
         self._texts = texts
         self._written: dict[Path, Source] = {}
-        self._locate = cache(self._cell_and_line)
 
     def line(self, path: Path, line: int | None) -> Place:
         if line is None or not is_notebook(path):
             return Place(path, line=line)
-        return Place(path, *self._locate(path, line))
+        return Place(path, *locate(self._texts.get(path, ""), line))
 
     def span(self, span: Span) -> Place:
         start, end = self.line(span.path, span.line), self.line(span.path, span.end_line)
@@ -95,9 +94,3 @@ class Places:
             notebook = self._notebook(path, text)
             self._written[path] = Source(path, notebook.as_written if notebook else text)
         return self._written[path]
-
-    def _cell_and_line(self, path: Path, line: int) -> tuple[int, int]:
-        text = self._texts.get(path, "")
-        if notebook := self._notebook(path, text):
-            return notebook.locate(line)
-        return locate(headers(text.split("\n")), line)  # the file has changed since

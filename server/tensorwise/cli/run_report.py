@@ -7,6 +7,7 @@ from contextlib import redirect_stdout
 from pathlib import Path
 
 from tensorwise.base.results import Report
+from tensorwise.cli.formats import print_report
 from tensorwise.cli.output import note, print_problems
 from tensorwise.cli.places import Places
 from tensorwise.live.running.concluding import conclude
@@ -23,7 +24,7 @@ def report_on(launch: Launch, file: Path | None) -> None:
     if report.findings:
         note("")
         with redirect_stdout(sys.stderr):
-            _print("full", report, places)
+            print_report("full", report, places)
     print_problems(report.problems, places)
     note(f"tensorwise: {outcome.summary}")
     if file is not None:
@@ -36,12 +37,6 @@ def _write(file: Path, report: Report, launch: Launch) -> None:
     report = with_static_findings(report, launch)
     try:
         with file.open("w", encoding="utf-8") as stream, redirect_stdout(stream):
-            _print("json", report, Places(None, report.texts))
+            print_report("json", report, Places(None, report.texts))
     except OSError as error:
         note(f"tensorwise: --report: {file} cannot be written: {error.strerror}")
-
-
-def _print(output_format: str, report: Report, places: Places) -> None:
-    from tensorwise.cli.formats import print_report
-
-    print_report(output_format, report, places)

@@ -9,7 +9,7 @@ from pathlib import Path
 from typing import NamedTuple
 
 from tensorwise.base.assumptions import NO_ASSUMPTIONS, Assumptions
-from tensorwise.base.source import Span
+from tensorwise.base.source import Located, Source, Span
 from tensorwise.check.worlds import run_worlds
 from tensorwise.engine.run import Run
 from tensorwise.model.values.objects import Args, Instance, Kwargs
@@ -17,6 +17,7 @@ from tensorwise.model.values.tensor import Tensor
 from tensorwise.model.values.unknown import OneOf, Value
 from tensorwise.project.workspace import Workspace
 from tensorwise.syntax.parsed import ParsedFile
+from tensorwise.syntax.resolving import end_position, holds_line, position
 from tensorwise.syntax.walking import last_name, nodes_of
 
 Watched = ast.Name | ast.Attribute | ast.arg
@@ -133,13 +134,10 @@ class Watch:
         """`node` may be of another parse of the file."""
         if path not in self.files:
             return []
-        twins = (it for it in nodes_of(self.files[path].tree, type(node)) if _is_at(it, node))
+        alike = nodes_of(self.files[path].tree, type(node))
+        place = position(node), end_position(node)
+        twins = (it for it in alike if (position(it), end_position(it)) == place)
         return next((self._sightings.get(it, []) for it in twins), [])
-
-
-def _is_at(one: ast.expr | ast.arg, other: ast.expr | ast.arg) -> bool:
-    places = ("lineno", "col_offset", "end_lineno", "end_col_offset")
-    return all(getattr(one, it) == getattr(other, it) for it in places)
 
 
 def watch(
@@ -166,16 +164,22 @@ def values_of(path: Path, node: ast.expr | ast.arg, watches: Iterable[Watch]) ->
     return [value for seeded, value in sightings if not seeded] or [it for _, it in sightings]
 
 
+def name_span(source: Source, node: Located) -> Span:
+    """Of a parameter, without its annotation."""
+    span = source.span(node)
+    if isinstance(node, ast.arg):
+        return span._replace(end_line=span.line, end_column=span.column + len(node.arg))
+    return span
+
+
 def node_at(file: ParsedFile, line: int, column: int) -> tuple[Watched, Span] | None:
     tree = file.tree
     nodes: list[Watched] = [*nodes_of(tree, ast.arg), *nodes_of(tree, ast.Attribute)]
     for node in (*nodes, *nodes_of(tree, ast.Name)):
-        if node.lineno <= line <= (node.end_lineno or 0):
-            span = file.span(node)
+        if holds_line(node, line):
+            span = name_span(file, node)
             if isinstance(node, ast.Attribute):
                 span = span._replace(line=span.end_line, column=span.end_column - len(node.attr))
-            elif isinstance(node, ast.arg):
-                span = span._replace(end_line=span.line, end_column=span.column + len(node.arg))
             if span.line == line and span.column <= column < span.end_column:
                 return node, span
     return None

@@ -8,9 +8,10 @@ from collections.abc import Iterable, Iterator
 from enum import Enum, auto
 from typing import NamedTuple
 
+from tensorwise.base.source import Located
 from tensorwise.live.probe.watch.bindings import DEFINITIONS, blocks_of
 from tensorwise.syntax.names import own_nodes, stored_names
-from tensorwise.syntax.resolving import COMPREHENSIONS
+from tensorwise.syntax.resolving import COMPREHENSIONS, holds_line
 from tensorwise.syntax.walking import children, walk
 
 _LOOPS = (ast.For, ast.AsyncFor, ast.While)
@@ -43,17 +44,13 @@ def mentions_before(tree: ast.Module, function: str | None, line: int) -> list[M
 
     `function` is the frame's name. Without one, it is the innermost around the line.
     """
-    named = [
-        node
-        for node in walk(tree)
-        if isinstance(node, DEFINITIONS) and function in (node.name, None) and _spans(node, line)
-    ]
+    around = [it for it in walk(tree) if isinstance(it, Located) and holds_line(it, line)]
+    named = [it for it in around if isinstance(it, DEFINITIONS) and function in (it.name, None)]
     if named or function in ("<module>", None):
         return list(_Path(named[-1] if named else tree, line).mentions())
     # A lambda or a comprehension, whose frame has only that expression's variables.
-    inner = [node for node in walk(tree) if isinstance(node, (ast.Lambda, *COMPREHENSIONS))]
-    around = [node for node in inner if _spans(node, line)]
-    found = [it for node in around[:1] for it in _mentions(node, nested=True)]
+    inner = [node for node in around if isinstance(node, (ast.Lambda, *COMPREHENSIONS))]
+    found = [it for node in inner[:1] for it in _mentions(node, nested=True)]
     return [it._replace(role=Role.CURRENT) for it in found if it.role is Role.READ]
 
 
@@ -204,7 +201,3 @@ def _is_stored(link: Link) -> bool:
 
 def _end(node: ast.AST) -> int:
     return getattr(node, "end_lineno", None) or 0
-
-
-def _spans(node: ast.stmt | ast.expr, line: int) -> bool:
-    return node.lineno <= line <= _end(node)

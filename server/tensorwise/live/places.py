@@ -10,6 +10,7 @@ from tensorwise.live.probe.watch.bindings import first_line_of
 from tensorwise.live.snapshot import LiveFrame
 from tensorwise.syntax import cells
 from tensorwise.syntax.parsed import ParsedFile, Site
+from tensorwise.syntax.resolving import end_position, holds_line, position
 from tensorwise.syntax.walking import nodes_of, walk
 
 Definition = ast.FunctionDef | ast.AsyncFunctionDef | ast.Lambda
@@ -19,7 +20,7 @@ def name_place(source: Source, line: int) -> str:
     """`train.py:7`, or `train.ipynb:cell 3:2`."""
     if not cells.is_notebook(source.path):
         return f"{source.path.name}:{line}"
-    cell, line = cells.locate(cells.headers(source.lines), line)
+    cell, line = cells.locate(source.text, line)
     return f"{source.path.name}:cell {cell}:{line}"
 
 
@@ -40,15 +41,11 @@ def statement_at(file: ParsedFile | None, frame: LiveFrame) -> Site | None:
     if file is None:
         return None
     line = frame.line
-    around = [
-        node
-        for node in walk(file.tree)
-        if isinstance(node, ast.stmt) and node.lineno <= line <= (node.end_lineno or 0)
-    ]
+    around = [it for it in walk(file.tree) if isinstance(it, ast.stmt) and holds_line(it, line)]
     start = frame.position[2] if frame.position and frame.position[0] == line else None
     if start is not None:
         begun = [node for node in around if node.lineno < line or node.col_offset <= start]
-        found = max(begun, key=lambda node: (node.lineno, node.col_offset), default=None)
+        found = max(begun, key=position, default=None)
     else:
         found = max(around, key=lambda node: (node.lineno, -node.col_offset), default=None)
     return None if found is None else Site(file, found)
@@ -68,10 +65,9 @@ def operation_at(file: ParsedFile | None, frame: LiveFrame) -> Site | None:
         node
         for node in walk(statement.node)
         if isinstance(node, ast.expr)
-        if (node.end_lineno, node.end_col_offset) == (end_line, end_column)
-        if (node.lineno, node.col_offset) <= (line, column)
+        if end_position(node) == (end_line, end_column) and position(node) <= (line, column)
     )
-    found = max(matching, key=lambda node: (node.lineno, node.col_offset), default=None)
+    found = max(matching, key=position, default=None)
     if found is None or not isinstance(getattr(found, "ctx", ast.Load()), ast.Load):
         return statement.at(whole)
     return statement.at(found)

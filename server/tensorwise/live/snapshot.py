@@ -80,14 +80,16 @@ class Snapshot:
         owner = self.record(self.find(node.value, names))
         if isinstance(node, ast.Attribute):
             return self.members(owner).get(node.attr, MISSING)
-        is_constant = isinstance(node.slice, ast.Constant)
-        key = node.slice.value if is_constant else self.find(node.slice, names)  # type: ignore[attr-defined]
-        items = owner.get("items") or ()
+        key, items = self.index(node, names), owner.get("items") or ()
         if owner.get("kind") == "dict":
             return next((value for known, value in items if known == key), MISSING)
         if owner.get("kind") in ("list", "tuple") and type(key) is int and 0 <= key < len(items):
             return items[key]
         return MISSING
+
+    def index(self, node: ast.Subscript, names: Mapping[str, Reference]) -> Reference:
+        key = node.slice
+        return key.value if isinstance(key, ast.Constant) else self.find(key, names)
 
     def members(self, record: Record) -> Mapping[str, Reference]:
         if record.get("kind") == "module":

@@ -60,7 +60,7 @@ async def _actions(
         fixes += [(it, _REWRITE) for it in await _on_tensor(server, answers, uri, params.range)]
     if kind := next((it for it in (_FIX_ALL, _FIX_NOTEBOOK) if _names(context, it)), None):
         fixes += [(it, kind) for it in await _fix_all(server, answers, report, path)]
-    translator = Translator(report, server.documents)
+    translator = Translator(report.texts, server.documents)
     placed = ((fix, kind) for fix, kind in fixes if translator.can_place(fix))
     return actions + [code_action(server, fix, kind, translator) for fix, kind in placed]
 
@@ -74,7 +74,7 @@ def _names(context: types.CodeActionContext, kind: str) -> bool:
 async def _verified_report(server: TensorwiseServer) -> Report:
     """A closed file has no version, and not every client says when one changes."""
     report = await server.checker.current_report()
-    edited = {edit.span.path for it in report.findings for fix in it.fixes for edit in fix.edits}
+    edited = {path for it in report.findings for fix in it.fixes for path in fix.paths}
     changed = [path for path in edited if server.documents.current_text(path) != report.texts[path]]
     if not changed:
         return report

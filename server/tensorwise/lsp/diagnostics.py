@@ -38,7 +38,7 @@ class _Publisher:
 
     def _by_document(self, report: Report) -> dict[str, types.PublishDiagnosticsParams]:
         documents = self._server.documents
-        translator = Translator(report, documents)
+        translator = Translator(report.texts, documents)
         versions = {part.document.uri: part.document.version for part in documents.parts()}
         found: dict[str, list[types.Diagnostic]] = {uri: [] for uri in versions}
 

@@ -134,11 +134,9 @@ class Documents(dict[Path, Document]):
         """Spelled as the client spelled it, where it has."""
         return self[path].uri if path in self else path.as_uri()
 
-    def version(self, path: Path) -> int | None:
-        return self[path].version if path in self else None
-
     def identify(self, path: Path) -> types.OptionalVersionedTextDocumentIdentifier:
-        return types.OptionalVersionedTextDocumentIdentifier(self.uri(path), self.version(path))
+        version = self[path].version if path in self else None
+        return types.OptionalVersionedTextDocumentIdentifier(self.uri(path), version)
 
     def current_text(self, path: Path) -> str | None:
         if path in self:

@@ -12,7 +12,7 @@ from pathlib import Path
 
 from tensorwise.base.changes import difference
 from tensorwise.base.results import Finding, Problem, Report
-from tensorwise.base.source import Source
+from tensorwise.base.source import LINE_END, Source
 from tensorwise.ruling.api import all_rules
 from tensorwise.syntax.holes import is_code
 from tensorwise.syntax.outline import Outline
@@ -56,7 +56,7 @@ class Drafts:
         if before == after:
             return
         last = self._caret
-        self._caret, adds_a_line = _edit(Source(path, before), Outline(path, after))
+        self._caret, adds_a_line = _edit(before, Outline(path, after))
         if self._draft and last:
             is_elsewhere = not adds_a_line and last.holders[-1] != self._caret.holders[-1]
             if is_elsewhere or last.text.path != path:
@@ -96,16 +96,13 @@ class Drafts:
                 if not report.provisional:
                     draft.unchecked.clear()
         self._shown = set(map(identity, findings))
-        self.is_holding = (len(findings), len(problems)) != (
-            len(report.findings),
-            len(report.problems),
-        )
+        self.is_holding = findings != report.findings or problems != report.problems
         return replace(report, findings=findings, problems=problems)
 
 
-def _edit(before: Source, after: Outline) -> tuple[_Caret, bool]:
+def _edit(before: str, after: Outline) -> tuple[_Caret, bool]:
     """Where the edit left the caret, and whether it began a line."""
-    old, new = _lines(before), _lines(after)
+    old, new = LINE_END.split(before), LINE_END.split(after.text)
     removed, added = difference(old, new)
     start, old, new = added.start, old[removed], new[added]
     more_code = sum(map(is_code, new)) - sum(map(is_code, old))
@@ -121,11 +118,6 @@ def _edit(before: Source, after: Outline) -> tuple[_Caret, bool]:
 def _only_inserts(old: list[str], new: list[str]) -> bool:
     remaining = iter("".join(new))
     return all(character in remaining for line in old for character in line.strip())
-
-
-def _lines(source: Source) -> list[str]:
-    """With the empty one after a last line end."""
-    return re.split(r"\r\n|\r|\n", source.text)
 
 
 def _is_syntax_notice(problem: Problem, path: Path) -> bool:

@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 import asyncio
-import hashlib
 from collections.abc import Mapping
 from contextlib import suppress
 from functools import lru_cache
@@ -17,6 +16,7 @@ from tensorwise.lsp.documents import path_of
 from tensorwise.lsp.server import TensorwiseServer
 from tensorwise.lsp.translator import Translator
 from tensorwise.lsp.trials import tried
+from tensorwise.project.cache import text_digest
 
 APPLY_FIX = "tensorwise.applyFix"
 _STALE = "The code has changed since this fix was offered, so it was not applied."
@@ -64,7 +64,7 @@ async def _is_sound_alone(
     edits = [list(it.edits) for it in changes]
     while True:
         report = await server.checker.current_report()
-        translator, answers = Translator(report, server.documents), server.checker.answers
+        translator, answers = Translator(report.texts, server.documents), server.checker.answers
         owners = {
             finding: fix.edits
             for finding in report.findings
@@ -119,4 +119,4 @@ def _text_of(server: TensorwiseServer, uri: str, texts: Mapping[Path, str]) -> s
 @lru_cache(maxsize=8)
 def _digest(text: str | None) -> str:
     """Empty for a file that does not exist."""
-    return "" if text is None else hashlib.sha256(text.encode(errors="surrogatepass")).hexdigest()
+    return "" if text is None else text_digest(text)

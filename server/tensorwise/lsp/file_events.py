@@ -43,7 +43,7 @@ def outdated_by(
     )
     return Outdated(
         files={it for it in read if it in relisted or not changed.isdisjoint((it, *it.parents))},
-        importers=any(workspace.may_change_importers(changed, it) for it in opened),
+        importers=any(workspace.importer_index.may_change(changed, it) for it in opened),
         everything=is_reconfigured or is_rearranged,
     )
 

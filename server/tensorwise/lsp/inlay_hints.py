@@ -34,7 +34,7 @@ def register(server: TensorwiseServer) -> None:
         if not server.settings.inlay_hints:
             return []
         report = await server.checker.current_report()
-        translator = Translator(report, server.documents)
+        translator = Translator(report.texts, server.documents)
         by_name: dict[Span, list[Hint]] = {}
         is_asked_for = translator.within(params.text_document.uri)
         for hint in report.hints:

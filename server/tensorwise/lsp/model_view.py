@@ -49,7 +49,7 @@ def register(server: TensorwiseServer) -> None:
         found = await server.worker.run(partial(overview, path, sizes))
         line = params.line + 1 + (part.lines_above if part else 0)
         places = ([span[:2] for span in (it.span, *it.places)] for it in found.models)
-        translator = Translator(Report(texts=found.texts), server.documents)
+        translator = Translator(found.texts, server.documents)
         readings, source = await _readings(server, {path, *found.texts})
         return {
             "models": [_view(it, translator, readings, source) for it in found.models],

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Callable
+from contextlib import suppress
 from dataclasses import replace
 from difflib import SequenceMatcher
 from pathlib import Path
@@ -67,10 +68,8 @@ def carried(report: Report, texts: dict[Path, str | None]) -> Report:
 
     findings = []
     for finding in report.findings:
-        try:
+        with suppress(KeyError):
             findings.append(with_spans(finding, moved))
-        except KeyError:
-            continue
     known = {path: text for path, text in texts.items() if text is not None}
     return Report(findings=findings, texts=known if findings else {})
 

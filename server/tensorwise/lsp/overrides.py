@@ -14,22 +14,15 @@ from pygls.exceptions import JsonRpcException
 
 from tensorwise.base.nearest import nearest
 from tensorwise.lsp.documents import path_of
-from tensorwise.lsp.settings import FIELDS
+from tensorwise.lsp.settings import FIELDS, camel_case
 from tensorwise.project.configuration import Overrides
-from tensorwise.project.options import Options, read_options
+from tensorwise.project.options import KEYS, Options, read_options
 
 if TYPE_CHECKING:
     from tensorwise.lsp.server import TensorwiseServer
 
 SECTION = "tensorwise"
-_NAMES = {
-    "select": "select",
-    "extend-select": "extendSelect",
-    "ignore": "ignore",
-    "severity": "severity",
-    "exclude": "exclude",
-    "per-file-ignores": "perFileIgnores",
-}
+_NAMES = {key: camel_case(key) for key in KEYS}
 _PATIENCE_SECONDS = 3
 
 log = logging.getLogger(__name__)

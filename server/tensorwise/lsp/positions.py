@@ -10,7 +10,7 @@ import re
 from lsprotocol import types
 
 from tensorwise.base.changes import difference
-from tensorwise.base.source import Source, Span
+from tensorwise.base.source import LINE_END, Source, Span
 
 _UNITS = re.compile(r"\r\n|\w+|.", re.DOTALL)  # no edit begins or ends within one
 
@@ -38,7 +38,7 @@ def to_edit(old: str, new: str) -> types.TextEdit:
 
 
 def _end_of(units: list[str]) -> types.Position:
-    lines = re.split(r"\r\n|\r|\n", "".join(units))
+    lines = LINE_END.split("".join(units))
     return types.Position(len(lines) - 1, sum(map(_width, lines[-1])))
 
 

@@ -29,7 +29,7 @@ _ACTIONS_AT_A_TIME = 50  # before other requests have their turn
 async def quick_fixes(
     server: TensorwiseServer, answers: Answers, report: Report, uri: str, where: types.Range
 ) -> list[types.CodeAction]:
-    translator = Translator(report, server.documents)
+    translator = Translator(report.texts, server.documents)
     path, is_asked_for = server.documents.path(uri), translator.within(uri)
     findings = [
         finding
@@ -45,7 +45,7 @@ async def quick_fixes(
     config_text = server.documents.current_text(config) if config else None
     texts = report.texts | ({config: config_text} if config and config_text is not None else {})
 
-    placing = Translator(Report(texts=texts), server.documents)
+    placing = Translator(texts, server.documents)
 
     silencers = {ignore_on_line(file, finding): finding for finding in predicted}
     if config and (config in texts or (can_create_files(server) and not config.exists())):
@@ -71,7 +71,7 @@ async def _config_file(server: TensorwiseServer, answers: Answers, path: Path) -
     if is_unsaved(path) or path.parent == Path(server.settings.examples):
         return None
     found, roots = await answers.to(
-        (CONFIG_NAME, path), lambda it, _: (it.config_file(path), it.roots)
+        (CONFIG_NAME, path), lambda it, _: (it.configuration.file_for(path), it.roots)
     )
     folder = next((folder for folder in path.parents if folder in roots), path.parent)
     return found or folder / CONFIG_NAME

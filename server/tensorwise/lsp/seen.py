@@ -5,10 +5,9 @@ from __future__ import annotations
 from pathlib import Path
 
 from tensorwise.base.results import Loss, Report
-from tensorwise.base.source import Source
 from tensorwise.check.seen import how_much
 from tensorwise.lsp.server import TensorwiseServer
-from tensorwise.syntax.cells import headers, is_notebook, locate
+from tensorwise.syntax.cells import is_notebook, locate
 
 SEEN = "tensorwise/seen"
 
@@ -31,8 +30,7 @@ def _seen(report: Report, path: Path) -> dict[str, object]:
     def place(loss: Loss) -> str:
         if not is_notebook(loss.path):
             return f"{loss.path.name}:{loss.line}"
-        lines = Source(loss.path, report.texts.get(loss.path, "")).lines
-        cell, line = locate(headers([it.rstrip("\r\n") for it in lines]), loss.line)
+        cell, line = locate(report.texts.get(loss.path, ""), loss.line)
         return f"line {line} of cell {cell}"
 
     sights = [sight for span, sight in report.sights.items() if span.path == path]

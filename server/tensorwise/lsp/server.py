@@ -13,6 +13,8 @@ from pygls.exceptions import JsonRpcException
 from pygls.lsp.server import LanguageServer
 
 from tensorwise.live.bridge import Bridge, Unanswered
+from tensorwise.live.reproduction.script import Answer
+from tensorwise.live.sources import RunningSources
 from tensorwise.lsp.checker import Checker
 from tensorwise.lsp.documents import Documents, path_of
 from tensorwise.lsp.overrides import EditorOverrides
@@ -36,6 +38,9 @@ class TensorwiseServer(LanguageServer):
         self.worker = Worker(self.documents, self.overrides.current)
         self.checker = Checker(self.documents, self.worker)
         self.bridge = Bridge(self._evaluate)
+        self.running_sources: dict[str, RunningSources] = {}  # by debug session
+        # By the overlay that shows the crash. One is given for as long as that does.
+        self.reproductions: dict[str, Answer] = {}
 
     def folder_uris(self) -> list[str]:
         uris = [folder.uri for folder in self.workspace.folders.values()]  # its keys are unquoted

@@ -3,22 +3,16 @@
 from __future__ import annotations
 
 import logging
-from dataclasses import dataclass, replace
+import re
+from dataclasses import dataclass, fields, replace
 from typing import Any
 
 log = logging.getLogger(__name__)
 
-FIELDS = {
-    "interpreter": "interpreter",
-    "trusted": "trusted",
-    "examples": "examples",
-    "inlayHints": "inlay_hints",
-    "fullInlayHints": "full_inlay_hints",
-    "fixesAsCommands": "fixes_as_commands",
-    "opensOnlyExistingFiles": "opens_only_existing_files",
-    "showsSeen": "shows_seen",
-    "showsRuns": "shows_runs",
-}
+
+def camel_case(name: str) -> str:
+    """As the editor spells a field, or a key of pyproject.toml."""
+    return re.sub(r"[-_](.)", lambda found: found[1].upper(), name)
 
 
 @dataclass(frozen=True)
@@ -48,3 +42,6 @@ class Settings:
                 kind = "true or false" if isinstance(current, bool) else "a string"
                 log.warning("The setting `%s` must be %s, not %r", key, kind, value)
         return replace(self, **changes)
+
+
+FIELDS = {camel_case(it.name): it.name for it in fields(Settings)}

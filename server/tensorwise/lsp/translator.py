@@ -2,17 +2,18 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable
+from collections.abc import Callable, Mapping
+from functools import cache
 from pathlib import Path
 
 from lsprotocol import types
 
-from tensorwise.base.results import Edit, Finding, Fix, Problem, Report, Severity
+from tensorwise.base.results import Edit, Finding, Fix, Problem, Severity
 from tensorwise.base.source import Source, Span
-from tensorwise.lsp.documents import Documents, OpenNotebook, Part, path_of
+from tensorwise.lsp.documents import Documents, OpenNotebook, Part
 from tensorwise.lsp.positions import to_edit, to_range
 from tensorwise.ruling.pages import installed_page
-from tensorwise.syntax.cells import Header, header_above, headers, is_notebook, locate
+from tensorwise.syntax.cells import header_above, headers, is_notebook, locate
 
 _SOURCE = "tensorwise"
 _SEVERITIES = {
@@ -23,16 +24,10 @@ _SEVERITIES = {
 
 
 class Translator:
-    def __init__(self, report: Report, documents: Documents) -> None:
-        self.texts = report.texts
+    def __init__(self, texts: Mapping[Path, str], documents: Documents) -> None:
+        self.texts = texts
         self._documents = documents
-        self._sources: dict[Path, Source] = {}
-        self._headers: dict[Path, list[Header]] = {}
-
-    def source(self, path: Path) -> Source:
-        if path not in self._sources:
-            self._sources[path] = Source(path, self.texts.get(path, ""))
-        return self._sources[path]
+        self.source = cache(lambda path: Source(path, texts.get(path, "")))
 
     def range(self, span: Span) -> types.Range:
         """In a notebook, within the cell where the span starts."""
@@ -49,8 +44,7 @@ class Translator:
 
     def within(self, uri: str) -> Callable[[Span], bool]:
         """A test of whether a span starts in this file or cell."""
-        part = self._documents.part(uri)
-        path = part.path if part else path_of(uri)
+        part, path = self._documents.part(uri), self._documents.path(uri)
         if part is None or self._documents.notebook(path) is None:
             return lambda span: span.path == path
         return lambda span: span.path == path and self.uri(path, span.line) == part.document.uri
@@ -85,14 +79,11 @@ class Translator:
 
     def _other_cell(self, span: Span, seen_from: Span) -> str:
         """The editor shows only the notebook's name, and the line within the cell."""
-        if not is_notebook(span.path):
+        text = self.source(span.path).text
+        if not is_notebook(span.path) or not headers(text):
             return ""
-        if span.path not in self._headers:
-            lines = self.source(span.path).lines
-            self._headers[span.path] = headers([it.rstrip("\r\n") for it in lines])
-        starts = self._headers[span.path]
-        cell, own = (locate(starts, it.line)[0] for it in (span, seen_from))
-        return f" (cell {cell})" if starts and (span.path, cell) != (seen_from.path, own) else ""
+        cell, own = (locate(text, it.line)[0] for it in (span, seen_from))
+        return f" (cell {cell})" if (span.path, cell) != (seen_from.path, own) else ""
 
     def problem(self, problem: Problem) -> types.Diagnostic:
         line = problem.line or 1

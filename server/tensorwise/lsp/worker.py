@@ -33,7 +33,6 @@ class Worker:
 
     def open_workspace(self, roots: Sequence[Path], python: Path | None, trusted: bool) -> None:
         self._workspace = Workspace(roots, python, trusted=trusted)
-        self._buffers: dict[Path, str] = {}
 
     async def rule_codes(self) -> Collection[str]:
         """The thread loads the rules; two threads that import them at once could deadlock."""
@@ -42,27 +41,17 @@ class Worker:
 
     async def run(self, job: Job[T]) -> T:
         """Runs `job` on the documents as they are now. Cancelling the caller cancels the job."""
-        workspace, buffers = self._workspace, self._buffers
+        workspace = self._workspace
         texts = {path: document.text for path, document in self._documents.items()}
         overrides = await self._overrides()
         cancelled = threading.Event()
 
         def work() -> T:
-            _update_buffers(workspace, buffers, texts)
             workspace.configuration.overrides = overrides
-            return job(workspace, cancelled.is_set)
+            with workspace.pretending(texts):
+                return job(workspace, cancelled.is_set)
 
         try:
             return await asyncio.wrap_future(self._thread.submit(work))
         finally:
             cancelled.set()
-
-
-def _update_buffers(workspace: Workspace, held: dict[Path, str], wanted: dict[Path, str]) -> None:
-    for path in held.keys() - wanted.keys():
-        workspace.close_buffer(path)
-        del held[path]
-    for path, text in wanted.items():
-        if held.get(path) != text:
-            workspace.set_buffer(path, text)
-            held[path] = text

@@ -74,9 +74,6 @@ class Store:
             return False
         return True
 
-    def drop(self, key: str) -> None:
-        self.path(key).unlink(missing_ok=True)
-
     def entries(self) -> list[Path]:
         return list(self.folder.glob("*.entry"))
 
@@ -109,3 +106,7 @@ def read_entry(path: Path | str) -> Any:
 
 def digest(data: bytes) -> str:
     return blake2b(data, digest_size=16).hexdigest()
+
+
+def text_digest(text: str) -> str:
+    return digest(text.encode(errors="surrogatepass"))

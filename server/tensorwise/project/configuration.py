@@ -11,7 +11,7 @@ from tensorwise.base.source import Source
 from tensorwise.project import outside
 from tensorwise.project.globs import matches
 from tensorwise.project.options import Options
-from tensorwise.project.pyproject import has_table, read_table, syntax_error
+from tensorwise.project.pyproject import has_table, parse_toml, read_table
 from tensorwise.project.settings import CONFIG_NAME, Settings
 
 
@@ -64,8 +64,10 @@ class Configuration:
                 text = self._read(config)
             except ValueError as error:
                 return config, str(error)
-            if reason := syntax_error(text):
-                return config, f"is not valid TOML: {reason}"
+            try:
+                parse_toml(text)
+            except ValueError as error:
+                return config, f"is not valid TOML: {error}"
             if has_table(text):
                 table = read_table(Source(config, text), codes, [])
                 is_whole = table is not None and not table.lost_fence

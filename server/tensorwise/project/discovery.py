@@ -7,11 +7,11 @@ from collections.abc import Callable, Iterable, Iterator
 from pathlib import Path
 
 from tensorwise.project import outside
+from tensorwise.project.environment import is_environment
 from tensorwise.project.gitignore import GitIgnore
 from tensorwise.project.settings import Settings
 
 _FOREIGN_FOLDERS = frozenset({"node_modules", "site-packages", "dist-packages", "__pycache__"})
-_ENVIRONMENT_MARKS = ("pyvenv.cfg", "conda-meta")
 
 
 def python_files(
@@ -38,11 +38,16 @@ def python_files(
                     on_error(error)
                 continue
             git, settings = git.entering(folder), settings_in(folder)
-            subfolders = (name for name, is_folder, is_link in entries if is_folder and not is_link)
-            inner = filter(_is_own_folder, _children(folder, subfolders))
-            pending += [(it, git) for it in _wanted(inner, git, settings, are_folders=True)][::-1]
-            files = _children(folder, (name for name, is_folder, _ in entries if not is_folder))
-            yield from _wanted(filter(_may_be_source, files), git, settings, are_folders=False)
+            subfolders = []
+            for name, is_folder, is_link in entries:
+                entry = folder / name
+                if name.startswith(".") or _why_not(entry, is_folder, git, settings):
+                    continue
+                if is_folder and not is_link:
+                    subfolders.append((entry, git))
+                elif not is_folder and _may_be_source(entry):
+                    yield entry
+            pending += reversed(subfolders)
 
 
 def why_skipped(file: Path, top: Path, settings_in: Callable[[Path], Settings]) -> str | None:
@@ -50,35 +55,20 @@ def why_skipped(file: Path, top: Path, settings_in: Callable[[Path], Settings]) 
     folder, git = top, GitIgnore.above(top)
     for name in file.relative_to(top).parts:
         git, entry = git.entering(folder), folder / name
-        is_folder = entry != file
-        if is_folder and not _is_own_folder(entry):
-            return "it is part of an environment"
-        if settings_in(folder).excludes(entry, is_folder):
-            return "it is excluded"
-        if git.ignores(entry, is_folder):
-            return "git ignores it"
+        if reason := _why_not(entry, entry != file, git, settings_in(folder)):
+            return reason
         if name.startswith("."):
             return "it is hidden"
         folder = entry
     return None
 
 
-def _children(folder: Path, names: Iterable[str]) -> list[Path]:
-    return [folder / name for name in names if not name.startswith(".")]
-
-
-def _wanted(
-    paths: Iterable[Path], git: GitIgnore, settings: Settings, are_folders: bool
-) -> Iterator[Path]:
-    for path in paths:
-        if not git.ignores(path, are_folders) and not settings.excludes(path, are_folders):
-            yield path
-
-
-def _is_own_folder(folder: Path) -> bool:
-    if folder.name in _FOREIGN_FOLDERS:
-        return False
-    return not any(outside.exists(folder / mark) for mark in _ENVIRONMENT_MARKS)
+def _why_not(entry: Path, is_folder: bool, git: GitIgnore, settings: Settings) -> str | None:
+    if is_folder and (entry.name in _FOREIGN_FOLDERS or is_environment(entry)):
+        return "it is part of an environment"
+    if settings.excludes(entry, is_folder):
+        return "it is excluded"
+    return "git ignores it" if git.ignores(entry, is_folder) else None
 
 
 def _may_be_source(file: Path) -> bool:

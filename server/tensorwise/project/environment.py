@@ -10,6 +10,7 @@ from pathlib import Path
 from typing import NamedTuple
 
 from tensorwise.project import outside
+from tensorwise.project.files import read_or_nothing
 
 PROJECT_ENVIRONMENTS = (".venv", "venv")
 SITE_PACKAGES = ("lib*/python*/*-packages", "Lib/site-packages")
@@ -89,6 +90,10 @@ def _activated() -> list[Path]:
     return [Path(it) for it in map(outside.getenv, ("VIRTUAL_ENV", "CONDA_PREFIX")) if it]
 
 
+def is_environment(folder: Path) -> bool:
+    return any(outside.exists(folder / mark) for mark in ("pyvenv.cfg", "conda-meta"))
+
+
 def python_in(prefix: Path) -> Path:
     places = [prefix / name for name in _INTERPRETERS]
     return next(filter(outside.exists, places), places[0])
@@ -104,10 +109,7 @@ def _folders(*prefixes: Path) -> list[Path]:
 
 
 def _inherited(prefix: Path) -> Iterator[Path]:
-    try:
-        text = outside.read(prefix / "pyvenv.cfg").decode(errors="replace")
-    except OSError:
-        return
+    text = read_or_nothing(prefix / "pyvenv.cfg").decode(errors="replace")
     home = re.search(r"^home\s*=\s*(.*\S)", text, re.MULTILINE)
     if home and re.search(r"include-system-site-packages\s*=\s*true", text, re.IGNORECASE):
         yield from (Path(home[1]), Path(home[1]).parent)

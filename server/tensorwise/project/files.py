@@ -1,7 +1,8 @@
-"""From a file to the program in it. Each function raises ValueError with the reason."""
+"""From a file to the program in it. A function that fails raises ValueError with the reason."""
 
 from __future__ import annotations
 
+import os
 import re
 from pathlib import Path
 from typing import TYPE_CHECKING
@@ -24,6 +25,22 @@ def read_bytes(path: Path) -> bytes:
         return outside.read(path, _limit(path) + 1)
     except OSError as error:
         raise ValueError(f"cannot be read: {error.strerror}") from error
+
+
+def read_or_nothing(path: Path) -> bytes:
+    try:
+        return outside.read(path)
+    except OSError:
+        return b""
+
+
+def version_on_disk(path: Path) -> object:
+    """Equal for as long as the file, or the names in the folder, are the same."""
+    try:
+        status = os.stat(path)
+    except OSError:
+        return None
+    return status.st_mtime_ns, status.st_ctime_ns, status.st_size, status.st_ino
 
 
 def program_text(path: Path, data: bytes) -> str:

@@ -7,6 +7,7 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from tensorwise.project import outside
+from tensorwise.project.files import read_or_nothing
 from tensorwise.project.globs import Patterns, name_from
 
 
@@ -66,8 +67,5 @@ def _ignore_files(folder: Path) -> list[Path]:
 
 
 def _lines(file: Path) -> tuple[str, ...]:
-    try:
-        text = outside.read(file).decode("utf-8-sig", "surrogateescape")
-    except OSError:
-        return ()
+    text = read_or_nothing(file).decode("utf-8-sig", "surrogateescape")
     return tuple(line for line in re.split("[\r\n]", text) if line and not line.startswith("#"))

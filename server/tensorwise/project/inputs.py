@@ -3,13 +3,13 @@
 from __future__ import annotations
 
 import io
-import os
 from collections import OrderedDict
 from collections.abc import Callable, Hashable, Sequence
 from pathlib import Path
 from typing import Any, NamedTuple, TypeVar
 
 from tensorwise.project import outside
+from tensorwise.project.files import version_on_disk
 
 T = TypeVar("T")
 
@@ -51,13 +51,13 @@ class Inputs:
             with outside.opened(path) as file:
                 return reader(file, *args)
 
-        return self._cached(key, _version(path), from_disk)
+        return self._cached(key, version_on_disk(path), from_disk)
 
     def listing(self, folder: Path) -> Listing:
         """Raises ValueError with the reason."""
         if not self.is_folder(folder):
             raise ValueError("is not a folder that can be read")
-        return self._cached(folder, _version(folder), lambda: _list(folder))
+        return self._cached(folder, version_on_disk(folder), lambda: _list(folder))
 
     def _may_read(self, path: Path) -> bool:
         self.consulted.add(path)
@@ -91,14 +91,6 @@ def _attempt(compute: Callable[[], object]) -> tuple[object, str | None]:
         raise
     except ValueError as error:
         return None, str(error)
-
-
-def _version(path: Path) -> object:
-    try:
-        status = os.stat(path)
-    except OSError:
-        return None
-    return status.st_mtime_ns, status.st_ctime_ns, status.st_size, status.st_ino
 
 
 def _list(folder: Path) -> Listing:

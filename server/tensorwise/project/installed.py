@@ -11,6 +11,7 @@ from urllib.parse import unquote, urlparse
 
 from tensorwise.project import outside
 from tensorwise.project.environment import Environment
+from tensorwise.project.files import read_or_nothing
 
 
 class _Project(NamedTuple):
@@ -91,10 +92,7 @@ def _first_in(folders: Iterable[Path], package: str) -> Path | None:
 
 def _folders_in(path_file: Path) -> list[Path]:
     """Its other lines are comments, or code."""
-    try:
-        lines = outside.read(path_file).decode("utf-8-sig", "replace").splitlines()
-    except OSError:
-        return []
+    lines = read_or_nothing(path_file).decode("utf-8-sig", "replace").splitlines()
     named = (os.path.abspath(path_file.parent / line.rstrip()) for line in lines if line.strip())
     return [Path(folder) for folder in named if outside.isdir(folder)]
 
@@ -107,7 +105,7 @@ def _project(record: Path) -> _Project | None:
         location = unquote(urlparse(origin["url"]).path)
         folder = Path(location.lstrip("/") if os.name == "nt" else location)
         listed = record.with_name("top_level.txt")
-        names = set(outside.read(listed).decode().split()) if outside.exists(listed) else set()
+        names = set(read_or_nothing(listed).decode().split())
         packages = (
             *outside.glob(folder, "*/__init__.py"),
             *outside.glob(folder, "*/*/__init__.py"),

@@ -2,17 +2,17 @@
 
 from __future__ import annotations
 
-import os
 import re
 from collections import OrderedDict
 from collections.abc import Callable
-from functools import cached_property, lru_cache
+from contextlib import suppress
+from functools import cache, cached_property, lru_cache
 from pathlib import Path
 from typing import TYPE_CHECKING
 
 from tensorwise.project import outside
 from tensorwise.project.environment import Environment
-from tensorwise.project.files import program_text, read_bytes
+from tensorwise.project.files import program_text, read_bytes, read_or_nothing, version_on_disk
 from tensorwise.syntax.parsed import ParsedFile
 from tensorwise.syntax.top_level import makers
 
@@ -49,33 +49,26 @@ class LibrarySource:
     def __init__(self, folder: Path) -> None:
         self.folder = folder
         self.asked: outside.Log = {}  # by any program, so that memos of its texts need no care
-        self._paths: dict[str, Path | None] = {}
-        self._texts: dict[str, str] = {}
+        self.path, self.text = cache(self._path), cache(self._text)
         self._parsed: OrderedDict[str, LibraryFile] = OrderedDict()
         self.registries: dict[object, dict[str, str]] = {}  # where the library defines its models
 
-    def path(self, module: str) -> Path | None:
+    def _path(self, module: str) -> Path | None:
         """Its file, or the folder of a package that has no `__init__.py`."""
-        if module not in self._paths:
-            place = self.folder.joinpath(*module.split(".")[1:])
-            files = (place / "__init__.py", place.with_name(f"{place.name}.py"), place)
-            with outside.watching(self.asked):
-                # Where case is ignored, `models.ResNet` would be taken for `resnet.py`.
-                names = outside.Folder(place.parent)
-                exists = place.name in names or files[1].name in names
-                self._paths[module] = next(filter(outside.exists, files), None) if exists else None
-        return self._paths[module]
+        place = self.folder.joinpath(*module.split(".")[1:])
+        files = (place / "__init__.py", place.with_name(f"{place.name}.py"), place)
+        with outside.watching(self.asked):
+            # Where case is ignored, `models.ResNet` would be taken for `resnet.py`.
+            names = outside.Folder(place.parent)
+            exists = place.name in names or files[1].name in names
+            return next(filter(outside.exists, files), None) if exists else None
 
-    def text(self, module: str) -> str:
+    def _text(self, module: str) -> str:
         """Empty if it cannot be read."""
-        if module not in self._texts:
-            path = self.path(module)
-            try:
-                with outside.watching(self.asked):
-                    self._texts[module] = program_text(path, read_bytes(path)) if path else ""
-            except ValueError:
-                self._texts[module] = ""
-        return self._texts[module]
+        if path := self.path(module):
+            with suppress(ValueError), outside.watching(self.asked):
+                return program_text(path, read_bytes(path))
+        return ""
 
     def parsed(self, module: str) -> LibraryFile:
         if module not in self._parsed:
@@ -101,11 +94,8 @@ def library_source(environment: Environment, package: str) -> LibrarySource | No
     first = environment.package(package)
     if first is None:
         return None
-    try:
-        # Installing anything, this package included, changes the folder that holds it.
-        version = os.stat(first).st_mtime_ns, os.stat(first.parents[1]).st_mtime_ns
-    except OSError:
-        return None
+    # Installing anything, this package included, changes the folder that holds it.
+    version = version_on_disk(first), version_on_disk(first.parents[1])
     if not _is_on_torch(first.parent, version)():
         return None
     source = _opened(first.parent, version)
@@ -134,7 +124,4 @@ def _needs_torch(folder: Path) -> bool:
 
 
 def _read(path: Path) -> str:
-    try:
-        return read_bytes(path).decode(errors="replace")
-    except ValueError:
-        return ""
+    return read_or_nothing(path).decode(errors="replace")

@@ -49,14 +49,6 @@ def read_table(config: Source, codes: Collection[str], problems: list[Problem]) 
     return replace(options, lost_fence=True) if strange else options
 
 
-def syntax_error(text: str) -> str | None:
-    try:
-        parse_toml(text)
-    except ValueError as error:
-        return str(error)
-    return None
-
-
 def _table(text: str) -> object:
     tools = parse_toml(text).get("tool") if "tensorwise" in text else None
     return tools.get("tensorwise") if isinstance(tools, dict) else None

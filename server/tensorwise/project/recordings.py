@@ -11,6 +11,7 @@ from typing import IO, Any, TypeAlias
 
 from tensorwise.project import outside
 from tensorwise.project.cache import Store, read_entry
+from tensorwise.project.files import version_on_disk
 from tensorwise.project.inputs import Inputs
 from tensorwise.project.workspace import Workspace
 from tensorwise.syntax.parsed import ParsedFile, Site
@@ -120,8 +121,7 @@ def stored_for(file: str) -> Stored | str | None:
     entry = RECORDINGS.path(file)
     with suppress(OSError, AttributeError):
         if outside.isfile(entry):
-            status = entry.stat()
-            return _loaded(entry, (status.st_mtime_ns, status.st_size, status.st_ino))()
+            return _loaded(entry, version_on_disk(entry))()
     return None
 
 
@@ -193,9 +193,8 @@ class Recording:
             if route is None or unnamed is None or self.stored.entries.get(old, {}).get("late"):
                 self._holds[old] = False
             else:
-                self._holds[old] = Slice(self.program, route, unnamed).digest == self.stored.slice(
-                    old
-                )
+                now = Slice(self.program, route, unnamed).digest
+                self._holds[old] = now == self.stored.slice(old)
         return self._holds[old]
 
 

@@ -2,15 +2,14 @@
 
 from __future__ import annotations
 
-import os
 from collections import OrderedDict
-from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from pathlib import Path
 
 from tensorwise.project import outside
 from tensorwise.project.configuration import Configuration
-from tensorwise.project.files import program_text, read_bytes
+from tensorwise.project.files import program_text, read_bytes, version_on_disk
 from tensorwise.project.importers import ImporterIndex
 from tensorwise.project.inputs import Inputs
 from tensorwise.project.modules import ModuleFinder
@@ -37,7 +36,7 @@ class Workspace:
         self.inputs = Inputs(lambda path: self._buffers.get(path), None if trusted else self.roots)
         self.modules = ModuleFinder(self.roots, python, is_still)
         self.configuration = Configuration(self.text)
-        self._importers = ImporterIndex(self)
+        self.importer_index = ImporterIndex(self)
         self._buffers: dict[Path, str] = {}
         self._cache: OrderedDict[Path, tuple[object, Callable[[], ParsedFile], int]] = OrderedDict()
         self._cached_characters = 0
@@ -46,9 +45,6 @@ class Workspace:
 
     def set_buffer(self, path: Path, text: str) -> None:
         self._buffers[path] = text
-
-    def close_buffer(self, path: Path) -> None:
-        self._buffers.pop(path, None)
 
     @contextmanager
     def pretending(self, texts: Mapping[Path, str]) -> Iterator[None]:
@@ -68,24 +64,11 @@ class Workspace:
 
     def importers(self, path: Path) -> list[Path]:
         """The few files whose runs give `path` its real call sites."""
-        return outside.summarised("importers", self._importers.of, path)
-
-    def may_change_importers(self, changed: Iterable[Path], path: Path) -> bool:
-        return self._importers.may_change(changed, path)
-
-    def config_file(self, path: Path) -> Path | None:
-        """Where a change to the settings of `path` belongs."""
-        return self.configuration.file_for(path)
+        return outside.summarised("importers", self.importer_index.of, path)
 
     def version(self, path: Path) -> object:
         """Equal for as long as the text is the same."""
-        if path in self._buffers:
-            return self._buffers[path]
-        try:
-            status = os.stat(path)
-        except OSError:
-            return None
-        return status.st_mtime_ns, status.st_size, status.st_ino
+        return self._buffers[path] if path in self._buffers else version_on_disk(path)
 
     def text(self, path: Path) -> str:
         """Of a notebook, its program. Raises ValueError with the reason if it cannot be read."""

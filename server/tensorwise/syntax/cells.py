@@ -9,14 +9,14 @@ import re
 from bisect import bisect_right
 from collections.abc import Mapping, Sequence
 from difflib import SequenceMatcher
-from functools import cached_property
+from functools import cached_property, lru_cache
 from operator import itemgetter
 from pathlib import Path
 from typing import NamedTuple
 
 from tensorwise.base.changes import edited
 from tensorwise.base.results import Edit
-from tensorwise.base.source import Source
+from tensorwise.base.source import LINE_END, Source
 from tensorwise.syntax.magics import Line, hidden, translate
 
 SUFFIX = ".ipynb"
@@ -24,7 +24,6 @@ SUFFIX = ".ipynb"
 _MARK = "# %% notebook cell "
 _INDENTED = "if 1:  "  # IPython allows a whole cell to be indented
 _HEADER = re.compile(rf"(?:{_INDENTED})?{_MARK}(\d{{1,9}})$")
-_LINE_END = re.compile(r"\r\n|\r|\n")
 
 
 def is_notebook(path: Path) -> bool:
@@ -40,8 +39,9 @@ def header_of(cell: int) -> str:
     return f"{_MARK}{cell}"
 
 
-def headers(lines: Sequence[str]) -> list[Header]:
-    found = (_HEADER.match(line) for line in lines)
+@lru_cache(maxsize=16)
+def headers(program: str) -> Sequence[Header]:
+    found = map(_HEADER.match, LINE_END.split(program))
     return [Header(number, int(match[1])) for number, match in enumerate(found, 1) if match]
 
 
@@ -49,9 +49,9 @@ def header_above(starts: Sequence[Header], line: int) -> Header:
     return starts[max(bisect_right(starts, line, key=lambda it: it.line) - 1, 0)]
 
 
-def locate(starts: Sequence[Header], line: int) -> tuple[int, int]:
+def locate(program: str, line: int) -> tuple[int, int]:
     """The cell's number and the line in it. A header counts as its cell's first line."""
-    if not starts:
+    if not (starts := headers(program)):
         return 1, 1
     header = header_above(starts, line)
     return header.cell, max(line - header.line, 1)
@@ -61,7 +61,7 @@ class Cell:
     def __init__(self, number: int, text: str) -> None:
         self.number = number
         self.text = text
-        self.lines = _translated(_LINE_END.split(text))
+        self.lines = _translated(LINE_END.split(text))
 
     @property
     def header(self) -> str:
@@ -75,7 +75,7 @@ class Cell:
 
     def rewritten(self, python: list[str]) -> str:
         """The text of the cell whose Python is `python`, with its magics and line ends."""
-        ends = _LINE_END.findall(self.text)
+        ends = LINE_END.findall(self.text)
         newline = ends[0] if ends else "\n"
         ends.append(newline)
         matcher = SequenceMatcher(None, [it.python for it in self.lines], python, autojunk=False)
@@ -115,22 +115,14 @@ class Cells:
 
     def __init__(self, texts: Mapping[int, str]) -> None:
         self.cells = {number: Cell(number, text) for number, text in texts.items()}
-        self.headers: list[Header] = []
-        line = 1
-        for cell in self.cells.values():
-            self.headers.append(Header(line, cell.number))
-            line += 1 + len(cell.lines)
         self.source = "".join(cell.python for cell in self.cells.values())
+        self.headers = headers(self.source)
 
     @cached_property
     def as_written(self) -> str:
         """`source` with the magics in it and blank headers, to show to the user."""
         cells = (["", *(line.written for line in cell.lines)] for cell in self.cells.values())
         return "".join(f"{line}\n" for lines in cells for line in lines)
-
-    def locate(self, line: int) -> tuple[int, int]:
-        """A line of `source` as a cell's number and a line in that cell, both from 1."""
-        return locate(self.headers, line)
 
     def edited(self, edits: Sequence[Edit]) -> dict[int, str]:
         """The new text of each cell that changes. Raises ValueError if an edit fits in no cell."""
@@ -146,8 +138,8 @@ class Cells:
             for span, text in ((it.span, it.text) for it in edits)
         )
         program = edited(Source(Path(), "".join(self.cells[it.cell].python for it in near)), moved)
-        lines = _LINE_END.split(program.removesuffix("\n"))
-        starts = headers(lines)
+        lines = LINE_END.split(program.removesuffix("\n"))
+        starts = headers(program)
         if not starts or [it.cell for it in starts] != [it.cell for it in near]:
             raise ValueError("the fix does not lie within a cell")
         changed = {}

@@ -9,6 +9,7 @@ from __future__ import annotations
 import ast
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from enum import Enum, auto
+from itertools import takewhile
 from typing import NamedTuple
 
 from tensorwise.base.source import Located
@@ -286,12 +287,9 @@ def class_around(site: Site) -> ast.ClassDef | None:
     return next((it for it in site.file.ancestors(site.node) if isinstance(it, ast.ClassDef)), None)
 
 
-def _loops(file: ParsedFile, node: ast.AST) -> Iterator[ast.AST]:
-    for outer in file.ancestors(node):
-        if isinstance(outer, FUNCTIONS):
-            return
-        if isinstance(outer, (ast.For, ast.While)):
-            yield outer
+def _loops(file: ParsedFile, node: ast.AST) -> set[ast.AST]:
+    around = takewhile(lambda it: not isinstance(it, FUNCTIONS), file.ancestors(node))
+    return {it for it in around if isinstance(it, (ast.For, ast.While))}
 
 
 def _may_reach(file: ParsedFile, binding: Located, read: ast.Name, others: list[ast.AST]) -> bool:
@@ -306,7 +304,7 @@ def _may_reach(file: ParsedFile, binding: Located, read: ast.Name, others: list[
         return True
     if file.cells and function is file.tree:
         return True  # cells run in any order
-    shared = set(_loops(file, binding)) & set(_loops(file, read))
+    shared = _loops(file, binding) & _loops(file, read)
     binder = assignment.iter if isinstance(assignment, ast.For) else assignment
     is_later = end_position(binder) <= position(read)
     if not is_later and not shared:
@@ -319,7 +317,7 @@ def _may_reach(file: ParsedFile, binding: Located, read: ast.Name, others: list[
         block = next(it for it in fields if isinstance(it, list) and statement in it)
         if any(outer in block for outer in around):  # it always runs before `read` does
             bypasses = position(binding) > position(statement) and (
-                is_later or bool(shared - set(_loops(file, statement)))
+                is_later or bool(shared - _loops(file, statement))
             )
             if not bypasses:
                 return False

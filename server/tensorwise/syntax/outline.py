@@ -66,7 +66,7 @@ class Outline(Source):
 
     @cached_property
     def _cells(self) -> set[int]:
-        return {header.line for header in headers(self.lines)}
+        return {header.line for header in headers(self.text)}
 
     @cached_property
     def _quoted(self) -> set[int]:

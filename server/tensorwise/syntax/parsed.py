@@ -30,7 +30,7 @@ class ParsedFile(Source):
         self.failure: str | None = None  # why there is no tree at all
         self.syntax_error: SyntaxError | None = None
         self.tree = ast.Module(body=[], type_ignores=[])
-        self._memo: dict[tuple[object, ast.AST], Any] = {}
+        self._memo: dict[tuple[object, object], Any] = {}
         self.cells: list[list[ast.stmt]] = []  # of a notebook: each cell's part of the tree
         try:
             if is_too_long(text):
@@ -52,16 +52,12 @@ class ParsedFile(Source):
     def _parse_cells(self) -> None:
         """Each by itself, so that an open bracket or string ends with its cell."""
         lines = [line.rstrip("\r\n") for line in self.lines]
-        starts = sorted({0, *(header.line - 1 for header in self._headers)})
+        starts = sorted({0, *(header.line - 1 for header in cells.headers(self.text))})
         for start, end in pairwise([*starts, len(lines)]):
             tree, holes = parse_cell(lines[start:end], start)
             self.cells.append(tree.body)
             self.tree.body += tree.body
             self.holes |= holes
-
-    @cached_property
-    def _headers(self) -> list[cells.Header]:
-        return cells.headers(self.lines) if cells.is_notebook(self.path) else []
 
     @cached_property
     def uses_torch(self) -> bool:
@@ -74,13 +70,13 @@ class ParsedFile(Source):
 
     def name_line(self, line: int) -> str:
         """As a message says it: `line 7`, or `line 2 of cell 3`."""
-        if not self._headers:
+        if not (cells.is_notebook(self.path) and cells.headers(self.text)):
             return f"line {line}"
-        cell, line = cells.locate(self._headers, line)
+        cell, line = cells.locate(self.text, line)
         return f"line {line} of cell {cell}"
 
-    def memo(self, question: Callable[[Any], T], node: ast.AST) -> T:
-        """Answers a question about a node once for as long as the tree lives."""
+    def memo(self, question: Callable[[Any], T], node: ast.AST | ParsedFile) -> T:
+        """Answers a question about a node, or the file, once for as long as the tree lives."""
         key = (question, node)
         if key not in self._memo:
             self._memo[key] = question(node)

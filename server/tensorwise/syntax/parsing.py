@@ -12,6 +12,8 @@ import warnings
 from contextlib import suppress
 from itertools import islice
 
+from tensorwise.base.source import LINE_END
+
 MAX_TOKENS = 500_000  # each may take a kilobyte; this is some 60,000 lines of ordinary code
 _TOKEN = re.compile(r"\d[\w.]*|\w+|\S")
 _BOM = "\ufeff"
@@ -34,7 +36,7 @@ def parse(text: str) -> ast.Module:
     if text.startswith(_BOM):  # an editor may leave it in the buffer
         text = "\f\f\f" + text[1:]  # as many bytes, which `ast` counts, and no indentation
     if "\0" in text:  # Python does not say where
-        line = len(re.split(r"\r\n|\r|\n", text.partition("\0")[0]))
+        line = len(LINE_END.split(text.partition("\0")[0]))
         raise SyntaxError("null byte", ("", line, 1, ""))
     try:
         with warnings.catch_warnings():

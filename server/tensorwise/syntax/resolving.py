@@ -29,6 +29,15 @@ def end_position(node: Located) -> tuple[int, int]:
     return node.end_lineno or 0, node.end_col_offset or 0
 
 
+def first_node(statement: Located) -> Located:
+    """Its first decorator, which stands above its own position, or else itself."""
+    return next(iter(getattr(statement, "decorator_list", ())), statement)
+
+
+def holds_line(node: Located, line: int) -> bool:
+    return node.lineno <= line <= (node.end_lineno or 0)
+
+
 def scope_of(file: ParsedFile, node: ast.AST) -> ast.AST:
     """The module, class, function or comprehension in which `node` is evaluated."""
     inner, is_parameter = node, isinstance(node, ast.arg)
@@ -43,6 +52,12 @@ def scope_of(file: ParsedFile, node: ast.AST) -> ast.AST:
                 return outer
         inner = outer
     return file.tree
+
+
+def binder_of(file: ParsedFile, target: ast.AST) -> ast.AST | None:
+    """What holds a target, past the brackets of `(a, *b) = ...`."""
+    groups = (ast.Tuple, ast.List, ast.Starred)
+    return next((it for it in file.ancestors(target) if not isinstance(it, groups)), None)
 
 
 def _is_walrus_target(file: ParsedFile, node: ast.AST) -> bool:
@@ -105,10 +120,7 @@ class Variables:
 
 
 def variables(file: ParsedFile) -> Variables:
-    known: Variables | None = vars(file).get("_variables")
-    if known is None:
-        known = vars(file)["_variables"] = Variables(file)
-    return known
+    return file.memo(Variables, file)
 
 
 def _members(tree: ast.AST) -> dict[str, list[ast.Attribute]]:
@@ -157,11 +169,10 @@ def is_bound_at(file: ParsedFile, name: str, place: Located) -> bool:
     def precedes(binding: ast.AST) -> bool:
         if isinstance(variable.scope, COMPREHENSIONS) or function_of(file, binding) is not function:
             return True
-        parent = file.parent(binding)
-        while isinstance(parent, (ast.Tuple, ast.List, ast.Starred)):
-            parent = file.parent(parent)
-        if isinstance(parent, (ast.Assign, ast.AnnAssign, ast.AugAssign)):
-            return end_position(parent) <= position(place)
+        if isinstance(
+            binder := binder_of(file, binding), ast.Assign | ast.AnnAssign | ast.AugAssign
+        ):
+            return end_position(binder) <= position(place)
         return (getattr(binding, "lineno", 0), getattr(binding, "col_offset", 0)) < position(place)
 
     return any(map(precedes, variable.bindings))

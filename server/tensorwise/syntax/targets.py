@@ -5,17 +5,12 @@ from __future__ import annotations
 import ast
 
 from tensorwise.syntax.parsed import ParsedFile
-
-_GROUPS = (ast.Tuple, ast.List, ast.Starred)
-
-
-def _binder(file: ParsedFile, name: ast.expr) -> ast.AST | None:
-    return next((it for it in file.ancestors(name) if not isinstance(it, _GROUPS)), None)
+from tensorwise.syntax.resolving import binder_of
 
 
 def source_of(file: ParsedFile, name: ast.expr) -> ast.expr | None:
     """The right side, or the name's own part of it in `a, b = x, y`. None in a `for` or `with`."""
-    value, group = getattr(_binder(file, name), "value", None), file.parent(name)
+    value, group = getattr(binder_of(file, name), "value", None), file.parent(name)
     if isinstance(value, ast.Tuple) and isinstance(group, ast.Tuple):
         if len(value.elts) == len(group.elts):
             return value.elts[group.elts.index(name)]
@@ -33,7 +28,7 @@ def is_sole_target(file: ParsedFile, name: ast.Name) -> bool:
 
 def lines_below(file: ParsedFile, name: ast.Name) -> int:
     """From the name to the end of its statement, or of the header of its loop."""
-    binder = _binder(file, name)
+    binder = binder_of(file, name)
     if not isinstance(binder, (ast.For, ast.AsyncFor)):
         return getattr(binder, "end_lineno", name.lineno) - name.lineno
     *_, line, column = file.span(binder.iter)

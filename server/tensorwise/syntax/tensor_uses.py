@@ -14,7 +14,8 @@ from collections import Counter
 from collections.abc import Iterator
 from typing import NamedTuple
 
-from tensorwise.syntax.walking import children
+from tensorwise.syntax.names import own_nodes
+from tensorwise.syntax.resolving import position
 
 METHODS = frozenset(
     """view reshape permute transpose contiguous unsqueeze squeeze flatten expand repeat chunk
@@ -32,15 +33,6 @@ class Uses(NamedTuple):
     variables: set[str]  # without those that are called, as a model is after `.to(device)`
 
 
-def own_nodes(scope: ast.AST) -> Iterator[ast.AST]:
-    """In the order of the text, without the functions and classes inside."""
-    pending = children(scope)[::-1]
-    while pending:
-        if not isinstance(node := pending.pop(), (ast.FunctionDef, ast.ClassDef, ast.Lambda)):
-            yield node
-            pending += children(node)[::-1]
-
-
 def tensor_uses(scope: ast.AST) -> Uses:
     nodes = list(own_nodes(scope))
     targets = []
@@ -56,13 +48,12 @@ def tensor_uses(scope: ast.AST) -> Uses:
     tensors = set(used)
     if isinstance(scope, ast.FunctionDef) and scope.name == "forward":
         tensors.update(parameter.arg for parameter in scope.args.args[1:2])
-    for node in nodes:
+    binders = (node for node in nodes if isinstance(node, (ast.Assign, ast.For)))
+    for node in sorted(binders, key=position):
         if isinstance(node, ast.Assign):
             pairs = [pair for target in node.targets for pair in _paired(target, node.value)]
-        elif isinstance(node, ast.For):
-            pairs = list(_paired(node.target, None))
         else:
-            continue
+            pairs = list(_paired(node.target, None))
         for name, value in pairs:
             if name.id != "_" and (_is_tensor(value, tensors) or _may_be(name, value, used)):
                 tensors.add(name.id)  # what is taken out of a record still counts
@@ -105,8 +96,8 @@ def _paired(target: ast.expr, value: ast.expr | None) -> Iterator[tuple[ast.Name
         yield target, value
     elif isinstance(target, (ast.Tuple, ast.List)):
         values = getattr(value, "elts", ())
-        for position, part in enumerate(target.elts):
-            yield from _paired(part, values[position] if len(values) == len(target.elts) else value)
+        for index, part in enumerate(target.elts):
+            yield from _paired(part, values[index] if len(values) == len(target.elts) else value)
 
 
 def _may_be(name: ast.Name, value: ast.expr | None, used: set[str]) -> bool:

@@ -30,18 +30,16 @@ def uses_in(file: ParsedFile, spec: str) -> list[Site]:
         found += (it for it in members if not stores or isinstance(it.ctx, ast.Store))
         return [Site(file, it) for it in found]
     package, *path = name.split(".")
-    imported = _imported(file).get(f"{package}.{path[-1]}" if path else package, ())
+    imported = file.memo(_imported, file).get(f"{package}.{path[-1]}" if path else package, ())
     return [it for it in (Site(file, node) for node in imported) if it.is_store or not stores]
 
 
 def _imported(file: ParsedFile) -> Index:
-    index: Index | None = vars(file).get("_imported")
-    if index is None:
-        index = vars(file)["_imported"] = {}
-        for node, name in _meanings(file):
-            package, last = name.partition(".")[0], name.rpartition(".")[2]
-            for key in (package, f"{package}.{last}"):
-                index.setdefault(key, []).append(node)
+    index: Index = {}
+    for node, name in _meanings(file):
+        package, last = name.partition(".")[0], name.rpartition(".")[2]
+        for key in (package, f"{package}.{last}"):
+            index.setdefault(key, []).append(node)
     return index
 
 

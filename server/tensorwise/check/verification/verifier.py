@@ -32,7 +32,7 @@ class Judged(NamedTuple):
 
 
 def involved(finding: Finding, fix: Fix) -> frozenset[Path]:
-    return frozenset([finding.span.path, *(edit.span.path for edit in fix.edits)])
+    return frozenset([finding.span.path, *fix.paths])
 
 
 def verified(

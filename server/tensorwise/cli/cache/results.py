@@ -10,10 +10,10 @@ from pathlib import Path
 from typing import Any, TypeVar
 
 from tensorwise.base import assumptions, results
-from tensorwise.cli.cache.encoding import Decoder, encode
 from tensorwise.cli.inputs import Inputs
 from tensorwise.project import outside
-from tensorwise.project.cache import digest
+from tensorwise.project.cache import digest, text_digest
+from tensorwise.project.encoding import Decoder, encode
 from tensorwise.project.workspace import Workspace
 
 Result = TypeVar("Result")  # a dataclass with `texts` and `problems`
@@ -77,7 +77,7 @@ def _text(workspace: Workspace, path: Path) -> str:
 
 
 def _digests(texts: Mapping[Path, str]) -> dict[Path, str]:
-    return {path: digest(text.encode(errors="surrogatepass")) for path, text in texts.items()}
+    return {path: text_digest(text) for path, text in texts.items()}
 
 
 def _digest(value: object) -> str:

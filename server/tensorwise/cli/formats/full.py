@@ -19,13 +19,12 @@ def write(report: Report, places: Places) -> None:
 
 
 def _lines(finding: Finding, places: Places) -> Iterator[str]:
-    spans = [finding.span, *(related.span for related in finding.related)]
-    digits = max(len(str(places.span(span).end_line)) for span in spans)
+    digits = max(len(str(places.span(span).end_line)) for span in finding.spans)
     first, *details = finding.message.split("\n") if finding.happened else [finding.message]
     yield headline(replace(finding, message=first), places)
     yield from excerpt(places, finding.span, "^", STYLES[finding.severity], digits)
     yield from (printable(f"  {line}") for line in details)
-    for related, previous in zip(finding.related, spans, strict=False):
+    for related, previous in zip(finding.related, finding.spans, strict=False):
         yield printable(f"  {places.span(related.span)}  {related.message}")
         if related.span != previous and not is_config(related.span.path):  # it may hold secrets
             yield from excerpt(places, related.span, "-", Style.BLUE, digits)

@@ -15,7 +15,7 @@ from tensorwise.ide.assists.signatures import RESULT, Described, Signature, call
 from tensorwise.project.workspace import Workspace
 from tensorwise.syntax import imports
 from tensorwise.syntax.parsed import ParsedFile, Site
-from tensorwise.syntax.resolving import variables
+from tensorwise.syntax.resolving import holds_line, variables
 from tensorwise.syntax.walking import nodes_of
 
 # Any other decorator may read the annotations, as `custom_op` and type checkers do.
@@ -36,7 +36,7 @@ def annotate(
 ) -> Iterator[Fix]:
     """For the function whose `def` or parameters are on this line."""
     for function in nodes_of(file.tree, ast.FunctionDef):
-        if not function.lineno <= line <= (function.end_lineno or 0) or file.holes:
+        if not holds_line(function, line) or file.holes:
             continue
         end, slots = _end_of_parameters(file, function), _open_slots(file, function)
         decorators = (getattr(it, "func", it) for it in function.decorator_list)

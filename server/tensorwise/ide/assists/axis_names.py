@@ -8,11 +8,12 @@ from dataclasses import dataclass
 from itertools import chain, count, takewhile
 
 from tensorwise.base.results import Edit, Fix
-from tensorwise.base.source import Span
 from tensorwise.model.values.dims import role_of
 from tensorwise.model.values.tensor import Tensor
 from tensorwise.syntax.parsed import ParsedFile, Site
-from tensorwise.syntax.walking import last_name
+from tensorwise.syntax.resolving import first_node, holds_line
+from tensorwise.syntax.walking import last_name, nodes_of
+from tensorwise_rules.edits import point
 
 _KEYWORDS = ("dim", "axis", "start_dim", "end_dim", "dim0", "dim1")
 _OVER_CLASSES = frozenset(["softmax", "log_softmax", "argmax"])
@@ -35,8 +36,8 @@ class AxisArgument:
 
 
 def axis_argument_at(file: ParsedFile, line: int, column: int) -> AxisArgument | None:
-    for call in ast.walk(file.tree):
-        if isinstance(call, ast.Call) and call.lineno <= line <= (call.end_lineno or 0):
+    for call in nodes_of(file.tree, ast.Call):
+        if holds_line(call, line):
             function = last_name(call.func)
             given: list[ast.expr | ast.keyword] = [k for k in call.keywords if k.arg in _KEYWORDS]
             if function in _BY_POSITION:
@@ -99,9 +100,8 @@ def _names_in(file: ParsedFile) -> set[str]:
 
 def _constants(file: ParsedFile, before: int) -> dict[str, int | None]:
     """The module's names that are assigned once, above a line."""
-    nodes = list(ast.walk(file.tree))
-    bound = [n.id for n in nodes if isinstance(n, ast.Name) and isinstance(n.ctx, ast.Store)]
-    bound += [n.arg for n in nodes if isinstance(n, ast.arg)]
+    bound = [it.id for it in nodes_of(file.tree, ast.Name) if isinstance(it.ctx, ast.Store)]
+    bound += [it.arg for it in nodes_of(file.tree, ast.arg)]
     found = {}
     for statement in file.tree.body:
         match statement:
@@ -119,7 +119,5 @@ def definition(file: ParsedFile, text: str) -> Edit:
     header = [*body[:has_docstring], *imports]
     following = body[len(header)]
     if header and (line := header[-1].end_lineno or 0) < following.lineno:
-        return Edit(Span(file.path, line + 1, 0, line + 1, 0), f"{newline}{text}{newline}")
-    line = [*getattr(following, "decorator_list", ()), following][0].lineno
-    column = int(line == 1 and file.text.startswith("\ufeff"))  # a BOM must stay first
-    return Edit(Span(file.path, line, column, line, column), f"{text}{newline}")
+        return Edit(point(file, line + 1, 0), f"{newline}{text}{newline}")
+    return Edit(point(file, first_node(following).lineno, 0), f"{text}{newline}")

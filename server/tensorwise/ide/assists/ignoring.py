@@ -11,6 +11,7 @@ from functools import lru_cache
 from tensorwise.base.results import Edit, Finding, Fix
 from tensorwise.base.source import Span
 from tensorwise.syntax.parsed import ParsedFile
+from tensorwise.syntax.resolving import first_node
 from tensorwise.syntax.suppressions import IGNORE_COMMENT, silencing_lines
 
 
@@ -30,7 +31,7 @@ def ignore_on_line(file: ParsedFile, finding: Finding) -> Fix | None:
 
 def _statement_around(file: ParsedFile, span: Span) -> ast.stmt | None:
     def start(node: ast.stmt) -> tuple[int, int]:
-        return file.span([*getattr(node, "decorator_list", ()), node][0])[1:3]
+        return file.span(first_node(node))[1:3]
 
     innermost, inner = None, file.memo(_statements_in, file.tree)
     while (after := bisect_right(inner, span[1:3], key=start)) > 0:

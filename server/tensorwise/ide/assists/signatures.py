@@ -12,9 +12,10 @@ from typing import NamedTuple, cast
 from tensorwise.check.worlds import run_worlds
 from tensorwise.engine.language import expressions, statements
 from tensorwise.engine.run import Run
+from tensorwise.ide.assists.assertions import fixed_size
 from tensorwise.model.frames import Frame
 from tensorwise.model.hints import Bindings
-from tensorwise.model.values.dims import ANONYMOUS, Dim, assumptions_of
+from tensorwise.model.values.dims import ANONYMOUS, Dim
 from tensorwise.model.values.dtypes import Kind
 from tensorwise.model.values.tensor import Shape, Tensor
 from tensorwise.model.values.unknown import UNKNOWN, Unknown, Value, options_of
@@ -100,13 +101,6 @@ class _Axis(NamedTuple):
     names: list[str]
     position: int
 
-    @property
-    def number(self) -> int | None:
-        """If it never varies, and comes from no flag or file."""
-        seen = tuple(size for some in self.sizes.values() for size in some)
-        is_fixed = len(set(seen)) == 1 and not assumptions_of(seen)
-        return int(seen[0]) if is_fixed and isinstance(seen[0], int) else None
-
 
 class Signature:
     """`wanted` names the parameters to describe, and perhaps `RESULT`."""
@@ -173,7 +167,8 @@ class Signature:
         places: set[tuple[str, int]] = set()
         spare = (name for n in count() if (name := f"dim{n}") not in self._taken)
         for axis in sorted(axes, key=lambda it: not it.names):
-            varies = axis.number is None
+            number = fixed_size(tuple(size for some in axis.sizes.values() for size in some))
+            varies = number is None
             fitting = [n for n, others in self._taken.items() if _is_same(axis.sizes, others)]
             free = [it for it in axis.names if it in fitting or it not in self._taken]
             # Two numbers that never vary may be equal by chance, but seldom in the same position.
@@ -185,7 +180,7 @@ class Signature:
             if names:
                 self._taken.setdefault(names[0], []).append(axis.sizes)
                 places.add((names[0], axis.position))
-            self._words[id(axis)] = names[0] if names else "_" if varies else str(axis.number)
+            self._words[id(axis)] = names[0] if names else "_" if varies else str(number)
 
     def _described(self, slot: dict[_Call, list[Value]], axes: list[_Axis | None]) -> Described:
         values = [it for some in slot.values() for it in some]

@@ -40,9 +40,7 @@ class _Failure:
         # What the line that raised was working on: the library's, or else the user's.
         inner = snapshot.inside[-1]["mentioned"].items() if snapshot.inside else ()
         self.operands = list(inner) if snapshot.inside else self.written
-        self.is_in_library = bool(snapshot.inside) and any(
-            it["module"].startswith(_LIBRARIES[:-1]) for it in snapshot.inside
-        )
+        self.is_in_library = any(it["module"].startswith(_LIBRARIES[:-1]) for it in snapshot.inside)
 
     def readings(self) -> Iterator[tuple[str, str]]:
         types, message = self.error["types"], self.error["message"]
@@ -161,7 +159,7 @@ class _Failure:
                 if not self.error["message"] and self.snapshot.record(key).get("kind") != "tuple":
                     cause = "pandas looks the number up among the labels, and none is that number"
                     yield "data/row-by-label", f"{cause}; `.iloc` goes by position"
-            elif self._index(node) != key or (inside and package not in _KEYED):
+            elif self.snapshot.index(node, self.names) != key or (inside and package not in _KEYED):
                 continue
             elif owner.get("kind") != "dict":
                 yield "library/missing-key", f"{name} has no key {key!r}"
@@ -178,21 +176,14 @@ class _Failure:
         nodes = [node] if self.snapshot.frames[0].position else walk(node)
         return [it for it in nodes if isinstance(it, ast.Subscript)]
 
-    def _index(self, node: ast.Subscript) -> Reference:
-        index = node.slice
-        return (
-            index.value
-            if isinstance(index, ast.Constant)
-            else self.snapshot.find(index, self.names)
-        )
-
     def _position(self) -> Iterator[tuple[str, str]]:
         for name, held in self.operands if "only integers, slices" in self.error["message"] else ():
             if self.snapshot.record(held).get("dtype") == "object":
                 cause = f"`{name}` is a NumPy array around a Python object, not that object"
                 yield "data/misread-file", f"{cause}; `.item()` takes it out"
         for node in () if self.snapshot.inside else self._subscripts():
-            held, index = self.snapshot.find(node.value, self.names), self._index(node)
+            held = self.snapshot.find(node.value, self.names)
+            index = self.snapshot.index(node, self.names)
             length = self.snapshot.record(held).get("length")
             is_ours = (
                 holds_tensor(self.snapshot, held) or self.snapshot.frames[0].name == "__getitem__"

@@ -8,7 +8,7 @@ from dataclasses import dataclass, field
 
 from tensorwise.live.bridge import Frame
 from tensorwise.live.memory.leaks import Leak
-from tensorwise.live.probe.memory import DeviceMemory, Totals
+from tensorwise.live.probe.memory import DeviceMemory
 from tensorwise.live.probe.memory_holders import Census
 from tensorwise.live.probe.memory_keepers import Keeper
 
@@ -21,7 +21,7 @@ KeeperKey = tuple[str, str | None, str]
 class Stop:
     pause: int
     place: str
-    devices: dict[str, DeviceMemory | Totals] = field(default_factory=dict)
+    devices: dict[str, DeviceMemory] = field(default_factory=dict)
     graphs: dict[KeeperKey, int] | None = None  # None unless the variables were walked
     complete: bool = False
     # Whether each was counted in full both before and after it grew.
@@ -37,7 +37,7 @@ class History:
         if not self.stops or frame.pause > self.stops[-1].pause:
             self.stops.append(Stop(frame.pause, place))
 
-    def record(self, devices: Sequence[DeviceMemory | Totals]) -> None:
+    def record(self, devices: Sequence[DeviceMemory]) -> None:
         known = self.stops[-1].devices
         for figures in devices:
             # The status bar's figures are fewer than the view's, and may arrive later.

@@ -157,9 +157,8 @@ def _is_keeper(site: Site, form: str, keeper: Keeper) -> bool:
         return scope is not site.file.tree
     if keeper["function"] is None:
         return scope is site.file.tree
-    return getattr(scope, "name", "") == keeper["function"] and site.file.path == Path(
-        keeper["file"]
-    )
+    is_there = site.file.path == Path(keeper["file"])
+    return is_there and getattr(scope, "name", "") == keeper["function"]
 
 
 def _keep(mention: Site, keys: list[Key], total: bool) -> Keep | None:
@@ -236,10 +235,10 @@ def _same_keys(written: list[ast.expr], keys: list[Key]) -> bool:
 
 def _may_leak(keep: Keep) -> bool:
     """It can add a graph, and can run again while the keeper lives."""
-    around = list(keep.site.file.ancestors(keep.site.node))
-    if (keep.value and drops_graph(keep.value.node)) or any(map(_turns_autograd_off, around)):
+    is_off = any(map(_turns_autograd_off, keep.site.ancestors))
+    if is_off or (keep.value and drops_graph(keep.value.node)):
         return False
-    if any(isinstance(node, ast.For | ast.While | ast.AsyncFor) for node in around):
+    if keep.site.is_inside(ast.For, ast.While, ast.AsyncFor):
         return True
     node, function = keep.site.node, keep.site.scope
     if isinstance(node, ast.Assign) and keep.value and keep.value.node is node.value:

@@ -9,6 +9,7 @@ from contextlib import suppress
 from types import FrameType
 from typing import Any
 
+from .frames import callers
 from .halting import debugger
 
 # Returns False to be tried again later.
@@ -58,11 +59,9 @@ class _Profiler:
 
 
 def _at_next_line(innermost: FrameType, errand: Errand) -> None:
-    frame: FrameType | None = innermost
-    while frame is not None:
+    for frame in callers(innermost):
         if not isinstance(frame.f_trace, _Tracer):
             frame.f_trace = _Tracer(errand, frame.f_trace)
-        frame = frame.f_back
 
 
 class _Tracer:

@@ -7,7 +7,7 @@ from collections.abc import Iterable
 from contextlib import suppress
 from typing import Any
 
-from .frames import is_users, selected_frame, stack_of
+from .frames import callers, is_users, selected_frame
 from .instances import name_of
 from .isolation import loaded_torch
 from .kinds import kind_of
@@ -19,9 +19,8 @@ from .questions import Names, question
 @question
 def gradient_norms(names: Names) -> list[dict[str, Any]]:
     """Of the models that the frame or its callers have a name for."""
-    frames = [step.frame for step in stack_of(selected_frame(), None)]
     scopes = [names]
-    for frame in (it for it in frames if is_users(it.f_code.co_filename)):
+    for frame in (it for it in callers(selected_frame()) if is_users(it.f_code.co_filename)):
         scopes += [frame.f_locals, frame.f_globals]
     modules = {id(it): it for scope in scopes for it in list(scope.values()) if is_built(it)}
     if not modules:

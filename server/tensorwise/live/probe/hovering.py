@@ -2,6 +2,8 @@
 
 from __future__ import annotations
 
+from contextlib import suppress
+
 from .hooks import presents
 from .isolation import is_tensor, too_old
 from .lookup import Opaque, look_up
@@ -23,10 +25,10 @@ def classify(names: Names, expression: str) -> str:
 
 @question
 def describe(names: Names, expression: str) -> object:
-    try:
-        value = look_up(expression, names)
-    except Opaque:
-        return None
-    if not is_tensor(value):
-        return None
-    return {"short": "Tensor" if too_old() else short_form(value), "rows": detail_rows(value)}
+    with suppress(Opaque):
+        if is_tensor(value := look_up(expression, names)):
+            return {
+                "short": "Tensor" if too_old() else short_form(value),
+                "rows": detail_rows(value),
+            }
+    return None

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import gc
 import types
 from collections import OrderedDict
 from collections.abc import Iterator
@@ -65,6 +66,12 @@ def slots_of(cls: type) -> list[tuple[str, Any]]:
         for name, member in table.items()
         if type(member) is types.MemberDescriptorType
     ]
+
+
+def closure_of(function: types.FunctionType) -> dict[str, object]:
+    """Those of its variables that have a value."""
+    cells = zip(function.__code__.co_freevars, function.__closure__ or ())
+    return {name: held for name, cell in cells for held in gc.get_referents(cell)}
 
 
 def fields_of(value: object) -> tuple[str, ...]:

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import sys
-from typing import Any, TypedDict
+from typing import TypedDict
 
 from .halting import editors_path
 from .isolation import is_tensor, loaded_torch, too_old, unobserved
@@ -15,21 +15,16 @@ from .questions import Names, question
 
 
 class DeviceMemory(TypedDict):
-    device: str
-    allocated: int
-    reserved: int
-    peak: int | None  # MPS keeps none
-    capacity: int | None
-
-
-class Totals(TypedDict):
-    """None where the device does not tell."""
+    """None where the device does not tell. MPS keeps no peak."""
 
     device: str
     allocated: int
     reserved: int | None
     peak: int | None
     capacity: int | None
+
+
+class Totals(DeviceMemory):
     free: int | None
 
 
@@ -51,7 +46,8 @@ def memory_survey(_names: Names) -> Survey:
     scopes = program_scopes()
     census = take_census(scopes)
     found = {it["device"]: sum(it["kinds"].values()) for it in census["holdings"]}
-    totals = {it["device"]: it for kind in ("cuda", "xpu") for it in _with_free(kind)}
+    known = (*_caching_allocator("cuda"), *_caching_allocator("xpu"))
+    totals = {it["device"]: Totals(**it, free=_free(it)) for it in known}
     for device in sorted(found.keys() - totals.keys(), key=lambda name: (name == "cpu", name)):
         totals[device] = _without_statistics(device, found[device])
     return Survey(
@@ -121,17 +117,14 @@ def _index(figures: DeviceMemory) -> int:
     return int(figures["device"].partition(":")[2])
 
 
-def _with_free(kind: str) -> list[Totals]:
-    backend = sys.modules.get(f"torch.{kind}")
-    return [Totals(**it, free=_free(backend, it)) for it in _caching_allocator(kind)]
-
-
-def _free(backend: Any, figures: DeviceMemory) -> int | None:
+def _free(figures: DeviceMemory) -> int | None:
     """Asking needs a context on the device, which reserved memory proves."""
     if not figures["reserved"]:
         return None
+    kind = figures["device"].partition(":")[0]
+    backend = sys.modules[f"torch.{kind}"]
     try:
-        if figures["device"].startswith("cuda") and backend.is_current_stream_capturing():
+        if kind == "cuda" and backend.is_current_stream_capturing():
             return None
         return int(backend.mem_get_info(_index(figures))[0])
     except (RuntimeError, AttributeError):  # A broken context, or a device that cannot tell.
@@ -140,8 +133,8 @@ def _free(backend: Any, figures: DeviceMemory) -> int | None:
 
 def _without_statistics(device: str, found: int) -> Totals:
     if figures := _mps(device):
-        capacity = figures["capacity"]
-        return Totals(**figures, free=capacity and max(capacity - figures["reserved"], 0))
+        capacity, reserved = figures["capacity"], figures["reserved"] or 0
+        return Totals(**figures, free=capacity and max(capacity - reserved, 0))
     return Totals(
         device=device, allocated=found, reserved=None, peak=None, capacity=None, free=None
     )

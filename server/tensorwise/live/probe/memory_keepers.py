@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections import deque
+from collections import defaultdict, deque
 from collections.abc import Iterable
 from typing import TypedDict, Union
 
@@ -59,7 +59,7 @@ class _Tally:
 class Keepers:
     def __init__(self, visit: Visit) -> None:
         self._visit = visit
-        self._tallies: dict[Place, _Tally] = {}
+        self._tallies: dict[Place, _Tally] = defaultdict(_Tally)
         self._holding: set[int] = set()  # the ids of what has a graph somewhere inside
 
     def add(self, place: Place, node: Node) -> None:
@@ -72,7 +72,7 @@ class Keepers:
         self._holding.update(id(above.value) for above in route[:-1])
         for depth, above in enumerate(route[:-1]):
             if above.role == "container" and not _is_window(above.value):
-                tally = self._tally(above)
+                tally = self._tallies[above]
                 item = route[depth + 1]  # A model's output has each as a key and an attribute.
                 tally.items.add(item.key if type(item.key) is str else item)
                 keys = tuple(plain_key(step.key) for step in route[depth + 2 :])
@@ -83,7 +83,7 @@ class Keepers:
         if type(place.key) is str:
             terms = count_terms(node, self._visit, _MOST_STEPS)
             if terms:
-                tally = self._tally(place)
+                tally = self._tallies[place]
                 field = Field(keys=[], suffix="", scalar=scalar, dtype=dtype)
                 tally.terms, tally.fields = terms, {(): field}
 
@@ -100,11 +100,6 @@ class Keepers:
                     self._tallies[step].size += size
         ranked = sorted(self._tallies.items(), key=lambda it: -(it[1].terms or len(it[1].items)))
         return [_keeper(*entry) for entry in ranked[:_MOST_KEEPERS]]
-
-    def _tally(self, place: Place) -> _Tally:
-        if place not in self._tallies:
-            self._tallies[place] = _Tally()
-        return self._tallies[place]
 
 
 def _suffix(step: Place) -> str:

@@ -11,10 +11,12 @@ from collections.abc import Iterable, Iterator
 from itertools import count, islice
 from typing import Any, NamedTuple
 
+from .containers import CONTAINERS
 from .frames import is_users
-from .instances import PLAIN, bases_of, dictionary_of, name_of, slots_of, table_of
+from .instances import PLAIN, bases_of, closure_of, dictionary_of, name_of, slots_of, table_of
 from .isolation import MODULE_TABLES, loaded_torch
 from .memory_scopes import Scope
+from .module_summary import entries_of
 
 DEEPEST = 40
 # A container gives this many items, and a scope this many turns, before the others have theirs.
@@ -28,8 +30,7 @@ _ITEMS_AT_AN_END = 4
 _PATIENCE = 4
 _work_time = getattr(time, "thread_time", time.process_time)
 
-_CONTAINERS = (dict, list, tuple, deque, set, frozenset)
-_BARE = {id(cls) for cls in (*_CONTAINERS, OrderedDict)}
+_BARE = {id(cls) for cls in (*CONTAINERS, OrderedDict)}
 # What these hold has no name, but the garbage collector can list it.
 _NAMELESS: tuple[type, ...] = (
     types.GeneratorType,
@@ -224,8 +225,7 @@ def packed(saved: Any) -> list[object]:
 
 def _captured(function: types.FunctionType) -> Iterator[Child]:
     """The variables of its closure, and its defaults."""
-    for name, cell in zip(function.__code__.co_freevars, function.__closure__ or ()):
-        yield from (("captured", name, held) for held in gc.get_referents(cell))
+    yield from (("captured", *it) for it in closure_of(function).items())
     yield from (("inside", None, default) for default in function.__defaults__ or ())
 
 
@@ -240,7 +240,7 @@ def _is_variable(name: object) -> bool:
 
 def _layout_of(cls: type) -> Layout:
     torch = loaded_torch()
-    container = next((base for base in _CONTAINERS if issubclass(cls, base)), None)
+    container = next((base for base in CONTAINERS if issubclass(cls, base)), None)
     roles = {"tensor": torch.Tensor, "module": torch.nn.Module, "optimizer": torch.optim.Optimizer}
     otherwise = "container" if container else "object"
     role = next((role for role, base in roles.items() if issubclass(cls, base)), otherwise)
@@ -267,20 +267,12 @@ def _module_members(module: object, layout: Layout) -> list[Child]:
     others: list[Child] = []
     for child in _attributes(module, layout):
         if child[1] in MODULE_TABLES:
-            for name, member in _registered(child[2]):
+            for name, member in list(entries_of(child[2])):
                 form = "attribute" if name.isidentifier() else "item"
                 registered.append((form, int(name) if name.isdecimal() else name, member))
         else:
             others.append(child)
     return registered + others
-
-
-def _registered(table: Any) -> list[tuple[str, object]]:
-    if issubclass(type(table), dict):
-        return list(dict.items(table))
-    script = loaded_torch().jit._script  # Its modules keep their tables in C++.
-    scripted = type(table) is script.OrderedDictWrapper or type(table) is script.OrderedModuleDict
-    return list(table.items()) if scripted else []
 
 
 def _items(container: Any, base: Any) -> Iterator[list[Child]]:

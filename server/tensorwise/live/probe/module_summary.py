@@ -133,12 +133,15 @@ def _route(module: object, table: str, name: str, position: int) -> Route:
 
 def registered(module: object, table: str) -> Iterator[tuple[str, Any]]:
     """What one of its tables holds, also if it is scripted, traced or not yet built."""
-    members = _fields(module).get(table)
-    if issubclass(type(members), dict):
-        return iter(dict.items(members))  # type: ignore[arg-type]
-    # A scripted module keeps its members in C++.
-    scripted = members is not None and type(members).__module__.startswith("torch.jit")
-    return iter(members.items() if members is not None and scripted else ())
+    return entries_of(_fields(module).get(table))
+
+
+def entries_of(table: Any) -> Iterator[tuple[str, Any]]:
+    if issubclass(type(table), dict):
+        return iter(dict.items(table))
+    script = loaded_torch().jit._script  # Its modules keep their tables in C++.
+    scripted = type(table) is script.OrderedDictWrapper or type(table) is script.OrderedModuleDict
+    return iter(table.items() if scripted else ())
 
 
 class Part(NamedTuple):

@@ -10,7 +10,7 @@ from itertools import islice
 from types import CodeType, FrameType, FunctionType
 from typing import NamedTuple
 
-from .frames import is_users
+from .frames import callers, is_users
 from .graphs import Node, Visit
 from .halting import editors_path
 from .isolation import Tensor, is_tensor, loaded_torch
@@ -93,16 +93,14 @@ def remember(tensors: Iterable[Tensor], origin: Origin) -> None:
 
 def remember_applied_function() -> None:
     """For when a node has appeared that no op made."""
-    frame: FrameType | None = sys._getframe()
     names = _function_names()
-    while frame is not None:
+    for frame in callers(sys._getframe()):
         if frame.f_code in names:
             name, number = names[frame.f_code], next_node_number() - 1
             _applied[f"{name}Backward", number] = Origin(name, users_place(frame.f_back), number)
             if len(_applied) > _MOST_APPLIED:
                 _applied.popitem(last=False)
             return
-        frame = frame.f_back
 
 
 def _function_names() -> dict[object, str]:

@@ -9,10 +9,10 @@ from __future__ import annotations
 import sys
 from contextlib import suppress
 from functools import cache
-from types import FrameType
 from typing import Any
 
 from .every_thread import in_every_thread, in_new_threads, in_this_thread_soon
+from .frames import callers
 from .halting import hide_probe, is_attached
 from .import_notice import ImportNotice
 from .isolation import loaded_torch, never_compile, too_old
@@ -86,10 +86,7 @@ def _follow_switch() -> bool:
 
 
 def _is_in_handler() -> bool:
-    frame: FrameType | None = sys._getframe()
-    while frame is not None and frame.f_code.co_name not in _HANDLERS:
-        frame = frame.f_back
-    return frame is not None
+    return any(frame.f_code.co_name in _HANDLERS for frame in callers(sys._getframe()))
 
 
 def _still_on() -> bool:

@@ -4,9 +4,11 @@ from __future__ import annotations
 
 import threading
 from collections.abc import Callable
+from itertools import takewhile
 from types import FrameType
 from typing import Any
 
+from .frames import callers
 from .halting import Aside, halt, is_attached, is_evaluating
 from .isolation import Tensor, loaded_torch
 from .nan_account import describe_values, name_in
@@ -168,11 +170,9 @@ def _backward_account(fault: Fault) -> Account:
 def _library_call(caller: FrameType, users: FrameType) -> str | None:
     """The innermost layer or optimizer between the user's line and the op."""
     torch = loaded_torch()
-    frame: FrameType | None = caller
-    while frame is not None and frame is not users:
+    for frame in takewhile(lambda it: it is not users, callers(caller)):
         if frame.f_code.co_name in ("forward", "step"):
             owner = type(frame.f_locals.get("self"))
             if issubclass(owner, (torch.nn.Module, torch.optim.Optimizer)):
                 return f"{owner.__name__}.{frame.f_code.co_name}"
-        frame = frame.f_back
     return None

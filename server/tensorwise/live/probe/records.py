@@ -16,7 +16,7 @@ from typing import Any
 
 from .frames import is_users
 from .graphs import is_leaf
-from .instances import dict_behind, fields_of, name_of, pairs_of
+from .instances import closure_of, dict_behind, fields_of, name_of, pairs_of
 from .isolation import Tensor, inherits, is_tensor, loaded_torch, stock, unobserved
 from .kinds import kind_of
 from .module_summary import is_module
@@ -151,15 +151,9 @@ class Recorder:
         if not is_users(code.co_filename):
             return _library(function)
         self.add_globals(code.co_filename, source.__globals__)
-        cells = {}
-        for name, cell in zip(function.__code__.co_freevars, function.__closure__ or ()):
-            try:
-                cells[name] = cell.cell_contents
-            except ValueError:  # Not assigned yet.
-                continue
         place = {"file": code.co_filename, "line": code.co_firstlineno}
         names = {"name": code.co_name, "path": function.__qualname__}
-        closure = self.named(cells) if written is function else None
+        closure = self.named(closure_of(function)) if written is function else None
         return {"kind": "function", **place, **names, "closure": closure}
 
     def _file_of(self, cls: type) -> str | None:

@@ -14,6 +14,7 @@ from typing import Any
 
 from .frames import loaded_modules, present_stop, selected_frame, stack_of
 from .inline import inline_values
+from .instances import table_of
 from .isolation import compile_quietly
 from .questions import Names, question
 
@@ -79,7 +80,7 @@ def _defined(scope: Mapping[str, object], file: str) -> Iterator[CodeType]:
     """The file's functions and methods. `torch.compile` keeps its own under `__` names."""
     values = [value for name, value in list(scope.items()) if not str(name).startswith("__")]
     for cls in [value for value in values if issubclass(type(value), type)]:
-        values += vars(type)["__dict__"].__get__(cls).values()
+        values += table_of(cls).values()
     for value in values:
         if type(value) in (staticmethod, classmethod):
             value = value.__func__  # type: ignore[attr-defined]

@@ -15,8 +15,10 @@ from tensorwise.live.places import header_of
 from tensorwise.live.probe.frames import INSTALLED, is_users
 from tensorwise.live.running.crash import UNEXPLAINED
 from tensorwise.live.snapshot import Record
+from tensorwise.project.environment import is_environment, python_in
 from tensorwise.syntax.encoding import decode
 from tensorwise.syntax.parsed import ParsedFile
+from tensorwise.syntax.resolving import holds_line, position
 from tensorwise.syntax.walking import walk
 
 _HEADER = "Traceback (most recent call last):"
@@ -48,10 +50,8 @@ class Printed:
     def python(self) -> str | None:
         """Of the environment that holds torch. A terminal need not have the editor's."""
         folders = (folder for it in self.frames if it.is_torchs for folder in it.file.parents)
-        marks = ("pyvenv.cfg", "conda-meta")
-        home = next((it for it in folders if any(os.path.exists(it / m) for m in marks)), None)
-        names = ("bin/python", "Scripts/python.exe", "python.exe") if home else ()
-        return next((str(home / it) for it in names if home and os.path.exists(home / it)), None)
+        home = next(filter(is_environment, folders), None)
+        return str(python) if home and os.path.exists(python := python_in(home)) else None
 
     def report(self, began: float) -> Report | None:
         """None unless torch raised, below a line of the user's that is still as it ran."""
@@ -60,8 +60,9 @@ class Printed:
         if not frame or not (file := files[frame.file]):
             return None
         around = (it for it in walk(file.tree) if isinstance(it, ast.stmt))
-        around = (it for it in around if it.lineno <= frame.line <= (it.end_lineno or 0))
-        statement = max(around, key=lambda it: (it.lineno, it.col_offset), default=None)
+        statement = max(
+            (it for it in around if holds_line(it, frame.line)), key=position, default=None
+        )
         if statement is None or isinstance(statement, (ast.Raise, ast.Assert)):
             return None
         if not self._is_torchs([it for it in files.values() if it]):

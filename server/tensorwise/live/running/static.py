@@ -7,8 +7,9 @@ from pathlib import Path
 
 from tensorwise.base.results import Finding, Report
 from tensorwise.base.source import Span
-from tensorwise.check.analysis import analyze, merge
+from tensorwise.check.analysis import analyze
 from tensorwise.check.garbage import prepare_process
+from tensorwise.check.runs import Runs
 from tensorwise.check.verification.verifier import verified
 from tensorwise.live.running.crash import UNEXPLAINED
 from tensorwise.live.running.launch import Launch
@@ -21,12 +22,9 @@ def with_static_findings(report: Report, launch: Launch) -> Report:
     for path, text in report.texts.items():
         workspace.set_buffer(path, text)
     programs = dict.fromkeys(Path(it["main"]) for it in launch.results("session") if it["main"])
-    reports = [analyze(path, workspace, hints=False) for path in programs]
-    static = merge(reports)
-    for program, part in zip(programs, reports, strict=True):
-        for path in part.texts:
-            static.readers.setdefault(path, []).append(program)
-    static = verified(static, workspace)
+    runs = Runs()
+    runs.reports = {path: analyze(path, workspace, hints=False) for path in programs}
+    static = verified(runs.merged(), workspace)
     added = [it for it in static.findings if not any(_repeats(it, ran) for ran in report.findings)]
     return replace(report, findings=report.findings + added, texts=static.texts | report.texts)
 
@@ -38,5 +36,5 @@ def _repeats(static: Finding, ran: Finding) -> bool:
 
 
 def _points_at(finding: Finding, span: Span) -> bool:
-    places = (finding.span, *(note.span for note in finding.related))
+    places = finding.spans
     return any(it.path == span.path and span.line <= it.line <= span.end_line for it in places)

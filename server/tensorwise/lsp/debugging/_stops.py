@@ -7,7 +7,6 @@ import time
 from collections.abc import Callable
 from pathlib import Path
 from typing import TypeVar
-from weakref import WeakKeyDictionary
 
 from tensorwise.live.bridge import Frame, Unanswered
 from tensorwise.live.probe.running_code import is_cell
@@ -22,13 +21,8 @@ T = TypeVar("T")
 # It is given the running sources, then the editor's workspace.
 Job = Callable[[Snapshot, Workspace, Workspace, Callable[[], bool]], T]
 
-_sessions: WeakKeyDictionary[TensorwiseServer, dict[str, RunningSources]] = WeakKeyDictionary()
 
 log = logging.getLogger(__name__)
-
-
-def sessions_of(server: TensorwiseServer) -> dict[str, RunningSources]:
-    return _sessions.setdefault(server, {})
 
 
 async def remember_sources(server: TensorwiseServer, session: str) -> None:
@@ -36,7 +30,7 @@ async def remember_sources(server: TensorwiseServer, session: str) -> None:
     paths, began = list(server.documents), time.time()
 
     def pin(workspace: Workspace, _: Callable[[], bool]) -> None:
-        sources = sessions_of(server)[session] = RunningSources(workspace, began)
+        sources = server.running_sources[session] = RunningSources(workspace, began)
         sources.pin(paths)
 
     await server.worker.run(pin)
@@ -94,4 +88,4 @@ async def _compare(server: TensorwiseServer, frame: Frame, doubts: Record) -> Re
 
 def _sources(server: TensorwiseServer, session: str, workspace: Workspace) -> RunningSources:
     """Those of a session that has ended are not kept: a restart has the same id."""
-    return sessions_of(server).get(session) or RunningSources(workspace)
+    return server.running_sources.get(session) or RunningSources(workspace)

@@ -17,7 +17,7 @@ from tensorwise.live.reproduction.script import Answer, answer_for
 from tensorwise.live.snapshot import Snapshot
 from tensorwise.lsp.debugging._background import log_crashes, spawn
 from tensorwise.lsp.debugging._places import move_to_notebooks
-from tensorwise.lsp.debugging._stops import analyse_stop, remember_sources, sessions_of
+from tensorwise.lsp.debugging._stops import analyse_stop, remember_sources
 from tensorwise.lsp.debugging.reproduction import keep
 from tensorwise.lsp.kernel_files import in_notebooks
 from tensorwise.lsp.server import TensorwiseServer
@@ -50,7 +50,7 @@ class _Errors:
                 self._server.checker.overlay(f"crash {self._crashed.pop()}", None)
 
     def ended(self, session: str) -> None:
-        sessions_of(self._server).pop(session, None)
+        self._server.running_sources.pop(session, None)
 
     def selected(self, frame: Frame | None) -> None:
         """A pause is selected again for another thread, and when the user has changed a value."""

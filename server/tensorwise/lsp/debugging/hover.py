@@ -22,8 +22,7 @@ log = logging.getLogger(__name__)
 def register(server: TensorwiseServer) -> None:
     @server.feature(HOVER_EXPRESSION)
     async def hover_expression(params: Any) -> dict[str, object] | None:
-        position = types.Position(params.position.line, params.position.character)
-        found = target_in(server, params.textDocument.uri, position)
+        found = target_in(server, params.textDocument.uri, params.position)
         if found is None:
             return None
         target, where = found

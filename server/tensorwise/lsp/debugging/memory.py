@@ -51,23 +51,22 @@ def register(server: TensorwiseServer) -> None:
     bridge.on_selected.append(selected)
     bridge.on_ended.append(ended)
 
-    async def ask(question: str) -> tuple[Any, History]:
+    async def ask(question: str) -> tuple[Any, History | None]:
+        """No history if there was no answer, or the session has ended since."""
         frame = bridge.frame
-        answer = await bridge.ask(question)
-        if frame is None or frame.session not in histories:
-            raise Unanswered("the session has ended")
-        return answer, histories[frame.session]
+        try:
+            return await bridge.ask(question), histories.get(frame.session) if frame else None
+        except Unanswered as reason:
+            log.info("No memory figures: %s", reason)
+            return None, None
 
     def locate(site: Site) -> types.Location:
-        report = Report(texts={site.file.path: site.file.text})
-        return Translator(report, server.documents).location(site.span)
+        return Translator({site.file.path: site.file.text}, server.documents).location(site.span)
 
     @server.feature(MEMORY)
     async def memory(_params: Any) -> Status | None:
-        try:
-            devices, history = await ask("memory")
-        except Unanswered as reason:
-            log.info("No memory figures: %s", reason)
+        devices, history = await ask("memory")
+        if history is None:
             return None
         history.record(devices)
         return memory_status(devices)
@@ -75,10 +74,8 @@ def register(server: TensorwiseServer) -> None:
     @server.feature(MEMORY_VIEW)
     async def view(_params: Any) -> Record | None:
         frame = bridge.frame
-        try:
-            survey, history = await ask("memory_survey")
-        except Unanswered as reason:
-            log.info("No memory holders: %s", reason)
+        survey, history = await ask("memory_survey")
+        if history is None:
             return None
         move_to_notebooks(server.documents, survey)
         history.record(survey["totals"])

@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 from typing import Any
-from weakref import WeakKeyDictionary
 
 from tensorwise.live.bridge import Unanswered
 from tensorwise.live.reproduction.script import Answer, answer_for
@@ -12,19 +11,16 @@ from tensorwise.lsp.server import TensorwiseServer
 
 REPRODUCTION = "tensorwise/debug/reproduction"
 
-_kept: WeakKeyDictionary[TensorwiseServer, dict[str, Answer]] = WeakKeyDictionary()
-
 
 def keep(server: TensorwiseServer, overlay: str, answer: Answer | None) -> None:
-    """It is given, with no program paused, for as long as that overlay shows its crash."""
-    kept = _kept.setdefault(server, {})
-    kept.pop(overlay, None)
+    """As the latest, which is the one that is given while no program is paused."""
+    server.reproductions.pop(overlay, None)
     if answer is not None:
-        kept[overlay] = answer
+        server.reproductions[overlay] = answer
 
 
 def has_script(server: TensorwiseServer, overlay: str) -> bool:
-    return "script" in _kept.get(server, {}).get(overlay, {})
+    return "script" in server.reproductions.get(overlay, {})
 
 
 def register(server: TensorwiseServer) -> None:
@@ -37,7 +33,7 @@ def register(server: TensorwiseServer) -> None:
                 return {"refusal": f"No reproduction was made: {reason}."}
         await server.checker.current_report()  # An edit may have ended a crash's diagnostic.
         shown = server.checker.overlays.reports
-        for overlay, answer in reversed(_kept.get(server, {}).items()):
+        for overlay, answer in reversed(server.reproductions.items()):
             if overlay in shown and any(it.happened for it in shown[overlay].findings[:1]):
                 return answer
         return {"refusal": "Pause the program on the call to reproduce."}

@@ -4,8 +4,6 @@ from __future__ import annotations
 
 from typing import Any
 
-from lsprotocol import types
-
 from tensorwise.live.bridge import Unanswered
 from tensorwise.lsp.debugging.hover import target_in
 from tensorwise.lsp.server import TensorwiseServer
@@ -17,8 +15,7 @@ VIEW_TARGET = "tensorwise/debug/viewTarget"
 def register(server: TensorwiseServer) -> None:
     @server.feature(VIEW_TARGET)
     def view_target(params: Any) -> str | None:
-        position = types.Position(params.position.line, params.position.character)
-        found = target_in(server, params.textDocument.uri, position)
+        found = target_in(server, params.textDocument.uri, params.position)
         return None if found is None else found[0].expression
 
     @server.feature(VIEW)

@@ -44,7 +44,7 @@ def register(server: TensorwiseServer) -> None:
         stops = {name: it for name, it in now.items() if name.startswith(_DEBUGGERS)}
         before = {(name, it.message) for name, it in latest.items()}
         new = next((it for name, it in stops.items() if (name, it.message) not in before), None)
-        fresh = new and Translator(report, server.documents).location(new.span)
+        fresh = new and Translator(report.texts, server.documents).location(new.span)
         is_reproducible = any(has_script(server, name) for name in now)
         latest.clear()
         latest.update(now)
@@ -62,7 +62,7 @@ def register(server: TensorwiseServer) -> None:
 
     async def lenses_of(uri: str) -> list[types.CodeLens]:
         report = await server.checker.current_report()
-        translator, answers = Translator(report, server.documents), server.checker.answers
+        translator, answers = Translator(report.texts, server.documents), server.checker.answers
         lenses = model_view.lenses(report, translator, uri)
         # Of several on one line, as from two ranks or from a run and the debugger, the last.
         for name, crash in {it.span[:2]: (name, it) for name, it in crashes().items()}.values():

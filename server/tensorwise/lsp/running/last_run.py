@@ -91,7 +91,7 @@ class _Runs:
     def tell(self, shown: Report) -> None:
         """The findings' places follow the user's edits, as their diagnostics do."""
         live = self._server.checker.overlays.reports.get(OVERLAY, Report())
-        view = self._run and _view(self._run, live, Translator(live, self._server.documents))
+        view = self._run and _view(self._run, live, Translator(live.texts, self._server.documents))
         if view != self._told and self._server.settings.shows_runs:
             self._server.protocol.notify(LAST, {"run": view, "fresh": self._is_fresh})
         self._told, self._is_fresh = view, False

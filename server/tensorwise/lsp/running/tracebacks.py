@@ -31,7 +31,7 @@ def register(server: TensorwiseServer) -> None:
         if not any(it.path == span.path and span.line <= it.line <= span.end_line for it in errors):
             server.checker.overlay(OVERLAY, report)
         return {
-            "location": Translator(report, server.documents).location(span),
+            "location": Translator(report.texts, server.documents).location(span),
             "script": str(printed.own[0].file),
             "python": printed.python,
         }

@@ -3,10 +3,10 @@
 from __future__ import annotations
 
 import re
-import sys
 from pathlib import Path
 from typing import BinaryIO
 
+from tensorwise.project import pyproject
 from tensorwise.project.readers.documents import (
     MAX_CONFIG_BYTES,
     Document,
@@ -29,12 +29,8 @@ def read_toml(file: BinaryIO, path: Path, encoding: str = "utf-8") -> Document:
 
 
 def parse_toml(path: Path, text: str) -> Document:
-    if sys.version_info >= (3, 11):
-        import tomllib
-    else:
-        import tomli as tomllib
     try:
-        data = tomllib.loads(text)
+        data = pyproject.parse_toml(text)
     except (ValueError, RecursionError):
         raise ValueError("is not valid TOML") from None
     has_long_strings = '"""' in text or "'''" in text  # whose lines may look like settings

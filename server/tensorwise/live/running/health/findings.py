@@ -37,7 +37,7 @@ def add_findings(
 
 def _is_wanted(finding: Finding, scene: Scene) -> bool:
     """A comment silences it on any line that it points at."""
-    for span in (finding.span, *(note.span for note in finding.related)):
+    for span in finding.spans:
         site = scene.site({"path": str(span.path), "line": span.line, "span": None})
         if site and is_suppressed(site, finding.code):
             return False
@@ -59,4 +59,4 @@ def _joined(finding: Finding, static: list[Finding]) -> Finding:
 
 
 def _lines(finding: Finding) -> set[tuple[Path, int]]:
-    return {(it.path, it.line) for it in (finding.span, *(note.span for note in finding.related))}
+    return {(it.path, it.line) for it in finding.spans}
