@@ -5,6 +5,7 @@ from __future__ import annotations
 import os
 import sys
 from argparse import Namespace
+from functools import cache
 from pathlib import Path
 from typing import TYPE_CHECKING
 
@@ -51,7 +52,7 @@ class Inputs:
         self.is_all_listed = True
         self._configuration = Workspace().configuration
         self._configuration.overrides = self.overrides
-        self._notebooks: dict[tuple[Path, str], Notebook | None] = {}
+        self.notebook = cache(self._notebook)
 
         paths = [it for it in self.named if it in spared or not self._is_excluded(it)]
         suffixes = (".py", SUFFIX)
@@ -85,19 +86,15 @@ class Inputs:
             return dict.fromkeys(fix.paths - self.piped.keys(), "only standard input is fixed")
         return {path: reason for path in fix.paths if (reason := self.fences.why_closed(path))}
 
-    def notebook(self, path: Path, source: str) -> Notebook | None:
+    def _notebook(self, path: Path, source: str) -> Notebook | None:
         """The notebook at `path` as it is with the program `source`, which may have been fixed."""
         if not is_notebook(path):
             return None
-        if (path, source) not in self._notebooks:
-            try:
-                found = notebook_in(self.data(path))
-                if found.source != source:
-                    found = found.parse(found.with_source(source))
-                self._notebooks[path, source] = found
-            except ValueError:
-                self._notebooks[path, source] = None
-        return self._notebooks[path, source]
+        try:
+            found = notebook_in(self.data(path))
+            return found if found.source == source else found.parse(found.with_source(source))
+        except ValueError:
+            return None
 
 
 def _existing(names: list[str]) -> list[Path]:

@@ -51,7 +51,7 @@ class Places:
         """Without `inputs`, no file is a notebook."""
         self._notebook = inputs.notebook if inputs else lambda _path, _text: None
         self._texts = texts
-        self._written: dict[Path, Source] = {}
+        self._source = cache(self._as_written)
 
     def line(self, path: Path, line: int | None) -> Place:
         if line is None or not is_notebook(path):
@@ -88,9 +88,7 @@ class Places:
         """With a notebook's magics, which the program has lost."""
         return self._source(path).line(number)
 
-    def _source(self, path: Path) -> Source:
-        if path not in self._written:
-            text = self._texts.get(path, "")
-            notebook = self._notebook(path, text)
-            self._written[path] = Source(path, notebook.as_written if notebook else text)
-        return self._written[path]
+    def _as_written(self, path: Path) -> Source:
+        text = self._texts.get(path, "")
+        notebook = self._notebook(path, text)
+        return Source(path, notebook.as_written if notebook else text)

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Callable, Iterable, Sequence
 from contextlib import suppress
-from functools import cached_property, lru_cache
+from functools import cache, cached_property, lru_cache
 from hashlib import sha256
 from pathlib import Path
 from typing import IO, Any, TypeAlias
@@ -94,12 +94,7 @@ class Stored:
         self.ending: dict[Place, list[Route]] = {}
         for route in self.entries:
             self.ending.setdefault(route[-1], []).append(route)
-        self._slices: dict[Route, str] = {}
-
-    def slice(self, route: Route) -> str:
-        if route not in self._slices:
-            self._slices[route] = Slice(self.program, route, self.unnamed).digest
-        return self._slices[route]
+        self.slice = cache(lambda route: Slice(self.program, route, self.unnamed).digest)
 
 
 @lru_cache(maxsize=4)
@@ -131,7 +126,7 @@ class Recording:
     def __init__(self, stored: Stored, workspace: Workspace) -> None:
         self.stored = stored
         self._workspace = workspace
-        self._holds: dict[Route, bool] = {}
+        self.holds = cache(self._holds)
 
     @classmethod
     def of(cls, path: Path, workspace: Workspace) -> Recording | None:
@@ -183,19 +178,15 @@ class Recording:
     def now(self, route: Sequence[Place]) -> Route | None:
         return _translated(route, self.stored.program, self.program)
 
-    def holds(self, old: Route) -> bool:
+    def _holds(self, old: Route) -> bool:
         """Whether all the code that bears on this route of the recorded program is as it was."""
         if self.is_of_present_code:
             return True
-        if old not in self._holds:
-            route, unnamed = self.now(old), self.now(self.stored.unnamed)
-            # A file that the program wrote and read again ties together what no name does.
-            if route is None or unnamed is None or self.stored.entries.get(old, {}).get("late"):
-                self._holds[old] = False
-            else:
-                now = Slice(self.program, route, unnamed).digest
-                self._holds[old] = now == self.stored.slice(old)
-        return self._holds[old]
+        route, unnamed = self.now(old), self.now(self.stored.unnamed)
+        # A file that the program wrote and read again ties together what no name does.
+        if route is None or unnamed is None or self.stored.entries.get(old, {}).get("late"):
+            return False
+        return Slice(self.program, route, unnamed).digest == self.stored.slice(old)
 
 
 def _translated(route: Sequence[Place], source: Program, target: Program) -> Route | None:

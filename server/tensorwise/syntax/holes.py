@@ -15,12 +15,12 @@ HOLE = "__tensorwise_hole__"
 # Bound nowhere, so it is unknown code, which may even change a model's layers. A hole does not.
 _ANYTHING = "__tensorwise_anything__"
 
-_NAME = r"[^\W\d]\w*"
-_PATH = rf"{_NAME}(?:\.{_NAME}){{0,20}}"
+NAME = r"[^\W\d]\w*"
+_PATH = rf"{NAME}(?:\.{NAME}){{0,20}}"
 _ASSIGNED = re.compile(rf"\(?({_PATH}(?:\s*,\s*{_PATH})*),?\)?\s*(?::[^=]+)?[-+*/@|&%]*=(?!=)")
 _RECEIVER = re.compile(rf"({_PATH})[.\[]")
 _RESHAPED = re.compile(rf"({_PATH})(?:\[|\.(?:append|extend|insert|pop|update|add_\w+)\()")
-_DEFINED = re.compile(rf"(?:async\s+)?(?:def|class|type)\s+({_NAME})")
+_DEFINED = re.compile(rf"(?:async\s+)?(?:def|class|type)\s+({NAME})")
 _IMPORTED = re.compile(r"((?:from\s+\S+\s+)?import\s+[^(]+?)(?:\s*[,.]|\s+as?)")
 _TRIPLE_QUOTE = re.compile("\"\"\"|'''")
 _BLOCK_WORDS = ("if", "elif", "else", "for", "while", "with", "try", "except", "finally")
@@ -142,6 +142,6 @@ def _statement(text: str) -> str:
         return f"{_ANYTHING}({changed[1]}, {HOLE})"
     if (receiver := _RECEIVER.match(text)) and _is_path(receiver[1]):
         return f"{HOLE}({receiver[1]})"
-    if re.match(rf"{_NAME}\(", text) and not text.startswith("print("):
+    if re.match(rf"{NAME}\(", text) and not text.startswith("print("):
         return f"{HOLE}({', '.join(_names(text)[1:])})"
     return HOLE

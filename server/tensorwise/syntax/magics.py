@@ -10,7 +10,7 @@ import keyword
 import re
 from typing import NamedTuple
 
-from tensorwise.syntax.holes import HOLE
+from tensorwise.syntax.holes import HOLE, NAME
 
 NOTHING = "pass"
 ANY_NAME = f"exec({HOLE})"
@@ -28,7 +28,6 @@ _BINDING_NAMES = frozenset(
 # These run a statement any number of times, and drop the names that it binds.
 _MEASURING = frozenset("time timeit prun lprun mprun memit debug".split())
 
-_NAME = r"[^\W\d]\w*"
 _MAGIC = re.compile(r"%{1,2}\s*(!|\w*)\s*(.*)")
 _TIMED = re.compile(r"%time[ \t]+(?=[^\s#!%-])")
 _COMPOUND = re.compile(r"(?:for|while|if|with|try|def|class|async)\b")
@@ -92,7 +91,7 @@ def _effect_of_cell(name: str, arguments: str, body: list[str]) -> str:
 
 
 def _names(text: str) -> list[str]:
-    names = dict.fromkeys(re.findall(rf"(?<![\w.]){_NAME}", text))
+    names = dict.fromkeys(re.findall(rf"(?<![\w.]){NAME}", text))
     return [name for name in names if name.isidentifier() and not keyword.iskeyword(name)]
 
 

@@ -36,5 +36,5 @@ def _repeats(static: Finding, ran: Finding) -> bool:
 
 
 def _points_at(finding: Finding, span: Span) -> bool:
-    places = finding.spans
-    return any(it.path == span.path and span.line <= it.line <= span.end_line for it in places)
+    lines = (it.line for it in finding.spans if it.path == span.path)
+    return any(span.line <= line <= span.end_line for line in lines)

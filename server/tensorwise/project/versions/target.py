@@ -5,7 +5,7 @@ from __future__ import annotations
 import codecs
 from collections.abc import Callable
 from dataclasses import dataclass
-from functools import cached_property
+from functools import cache, cached_property
 from pathlib import Path
 from typing import TYPE_CHECKING
 
@@ -39,17 +39,12 @@ class Target:
     def __init__(self, program: ParsedFile, workspace: Workspace) -> None:
         self._program = program
         self._workspace = workspace
-        self._versions: dict[str, Versions] = {}
+        self.versions = cache(self._weighed)
 
     @cached_property
     def is_imported(self) -> bool:
         """Whether other files may reach the program's globals."""
         return bool(self._workspace.importers(self._program.path))
-
-    def versions(self, package: str) -> Versions:
-        if package not in self._versions:
-            self._versions[package] = self._weighed(package)
-        return self._versions[package]
 
     def _weighed(self, package: str) -> Versions:
         environment = self._workspace.modules.environment(self._program.path)

@@ -9,7 +9,7 @@ from tensorwise.base.results import Finding, Fix
 from tensorwise.base.spelling import spell_bytes
 from tensorwise.live.memory.leaks import find_leaks
 from tensorwise.live.running.health.scene import Scene, Sighting, finding, words
-from tensorwise.syntax.imports import dotted_name
+from tensorwise.syntax.imports import called_name
 from tensorwise_rules import edits
 from tensorwise_rules.perf.no_workers import WORKERS_POSITION
 
@@ -49,7 +49,7 @@ def waiting(it: Sighting, scene: Scene) -> Iterator[Finding]:
         else "More workers would find no free core, so do less for each sample"
     )
     if site and isinstance(call := site.node, ast.Call) and wanted > workers and cores > 1:
-        is_loader = (dotted_name(site.file, call.func) or "").endswith(".DataLoader")
+        is_loader = called_name(site).endswith(".DataLoader")
         is_set = {None, "num_workers"} & {keyword.arg for keyword in call.keywords}
         if is_loader and not is_set and len(call.args) <= WORKERS_POSITION:
             edit = edits.add_keyword(site, "num_workers", str(wanted))

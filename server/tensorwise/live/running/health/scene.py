@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import ast
 from collections.abc import Callable, Iterable, Iterator
 from dataclasses import dataclass
 from pathlib import Path
@@ -67,11 +66,3 @@ def finding(
         severity = Severity.WARNING if is_sure else Severity.INFO
         offered = tuple(fix for fix in fixes if fix.edits)
         yield Finding(code, severity, site.span, message, tuple(dict.fromkeys(related)), offered)
-
-
-def receiver(call: Site | None, method: str) -> Site | None:
-    """`optimizer` in `optimizer.step()`."""
-    match call and call.node:
-        case ast.Call(func=ast.Attribute(value=ast.Name() | ast.Attribute() as it, attr=name)):
-            return call.at(it) if call and name == method else None
-    return None

@@ -6,10 +6,11 @@ import ast
 from collections.abc import Iterator
 
 from tensorwise.base.results import Finding, Fix
-from tensorwise.live.running.health.scene import Scene, Sighting, finding, receiver, words
+from tensorwise.live.running.health.scene import Scene, Sighting, finding, words
 from tensorwise.syntax.parsed import Site
 from tensorwise.syntax.walking import walk
 from tensorwise_rules.edits import lines
+from tensorwise_rules.queries.operands import receiver_of
 
 _MOST_NAMED = 4
 _NO_OPTIMIZER = "no optimizer has the parameters, though they get gradients"
@@ -97,15 +98,10 @@ def _named(layers: list[Sighting]) -> str:
 def _definition(layer: Sighting, scene: Scene) -> Site | None:
     """A class of the user's is known by its `super().__init__()`, and assigns the parameter."""
     site = scene.site(layer["place"])
-    if (
-        site
-        and isinstance(site.node, ast.Call)
-        and getattr(site.node.func, "attr", "") == "__init__"
-    ):
-        for node in walk(site.scope):
-            if isinstance(node, ast.Attribute) and node.attr == layer["name"]:
-                if site.at(node).is_store:
-                    return site.at(node)
+    if site and receiver_of(site, "__init__"):
+        members = (it for it in walk(site.scope) if isinstance(it, ast.Attribute))
+        named = (site.at(it) for it in members if it.attr == layer["name"])
+        return next((it for it in named if it.is_store), site)
     return site
 
 
@@ -116,9 +112,9 @@ def never_cleared(it: Sighting, scene: Scene) -> Iterator[Finding]:
         "the gradients were never cleared: without `zero_grad()`, each step also applies those of "
         "all earlier batches"
     )
-    if site and isinstance(site.parent, ast.Expr) and (name := receiver(site, "step")):
+    if site and isinstance(site.parent, ast.Expr) and (name := receiver_of(site, "step")):
         call = f"{name.text}.zero_grad()"
-        if isinstance(site.node, ast.Call) and not site.node.args:  # A GradScaler's has one.
+        if name.is_path and not getattr(site.node, "args", ()):  # A GradScaler's has one.
             fixes = [Fix(f"Call `{call}` after the step", lines.add_after(site.statement, call))]
     yield from finding("training/missing-zero-grad", site, message, fixes=fixes)
 
