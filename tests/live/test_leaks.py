@@ -134,7 +134,8 @@ def test_a_leak_stays_flagged_while_stepping_and_until_it_shrinks(tmp_path):
     assert leak.keeper["size"] == 3 * (3 * 4 * 4 + 4)  # The last are under `out` and `loss`.
     assert leak.finding.message == (
         "`kept` keeps `loss` with its autograd graph (the record of how it was computed), "
-        "so memory grows on every iteration. It grew between two stops, and held 4 graphs"
+        "so memory grows on every iteration. It grew between two stops, and held the record of how "
+        "4 results were computed"
     )
     assert leaks_of(growing + "kept.pop()\nstop()", tmp_path) == []
 

@@ -103,7 +103,7 @@ async def test_a_leaking_program_to_its_end(tmp_path):
         assert figures(cpu) == {"in tensors": ("1.0 MiB", "+512.0 KiB")}
         [leak] = view.leaks
         assert (leak.path, leak.places[0].label) == ("outputs", "program.py:19")
-        assert "3 graphs (768.0 KiB of tensors)" in leak.text
+        assert "the record of how 3 results were computed (768.0 KiB of tensors)" in leak.text
         debug.select(2)
         assert await debug.request(MEMORY_VIEW) == view
 
@@ -114,7 +114,8 @@ async def test_a_leaking_program_to_its_end(tmp_path):
         assert text.startswith("Out of memory on cpu: 8192.0 TiB more was needed. The largest")
         assert "`input` in forward(), with 64.0 KiB of saved activations" in text
         assert "`local` in main(), with 28.0 KiB" in text
-        assert "1. `outputs` retains 3 graphs (768.0 KiB of tensors). Use `.detach()` at" in text
+        assert "1. `outputs` retains the record of how 3 results were computed (768.0 KiB" in text
+        assert "of tensors). Use `.detach()` at" in text
 
         debug.end()
         [diagnostic] = [it for it in await editor.diagnostics("program.py") if it.code == CODE]

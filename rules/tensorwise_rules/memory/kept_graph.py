@@ -277,7 +277,7 @@ def _cures(
         return Fix(f"{title}: `{suffix}`", added, is_safe)
 
     keeping = Keeping.SCALAR if is_scalar else Keeping.TENSOR
-    detach = fix(f"Keep {name} without its graph", ".detach()", keeping)
+    detach = fix(f"Keep only the values of {name}", ".detach()", keeping)
     if not numbers:
         return [detach]
     # A sum in half precision is far off.

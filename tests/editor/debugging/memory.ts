@@ -61,7 +61,10 @@ export function tests(): void {
       await viewShows(".figure", new RegExp(`^allocated ${allocated}.0 MiB \\+6.0 MiB`));
     }
     assert.equal(await editor.inView(".chart").first().locator(".stop").count(), 4);
-    await viewShows(".leak", /^scores grows, and holds 4 graphs\b.* leaking.py:15/);
+    await viewShows(
+      ".leak",
+      /^scores grows, and holds the record of how 4 results\b.* leaking.py:15/,
+    );
     await editor.inView("summary").filter({ hasText: "parameters" }).click();
     await viewShows(".member", /model\[0\].weight float32\[2048, 1024\] 8.0 MiB/);
     await editor.screenshot("memory-view");

@@ -90,7 +90,7 @@ def _size(tensor: Tensor) -> list[str]:
             f"`batch` is {full}" + (f", and {last} on the last" if last and last != full else "")
         )
     if tensor.requires_grad:
-        words.append("requires grad" if tensor.node is None else "in the autograd graph")
+        words.append("requires grad" if tensor.node is None else "computed with autograd on")
     words += map(_assumption, phrases(tensor.assumptions | assumptions_of(tensor.shape)))
     return [" · ".join(words)] if words else []
 

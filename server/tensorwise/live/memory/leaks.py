@@ -58,7 +58,8 @@ class Leak:
 
 
 def _amount(keeper: Keeper) -> str:
-    graphs = "the graph of every term" if keeper["total"] else f"{keeper['graphs']:,} graphs"
+    results = "every term was" if keeper["total"] else f"{keeper['graphs']:,} results were"
+    graphs = f"the record of how {results} computed"
     if keeper["size"] < _LEAST_SIZE:
         return graphs
     return f"{graphs} ({spell_bytes(keeper['size'])} of tensors)"

@@ -25,7 +25,7 @@ _KIND_HINTS = {
     "parameters": "The weights of modules, and what optimizers update.",
     "gradients": "The .grad of each tensor that has one.",
     "optimizer": "Such as Adam's two moments for each parameter.",
-    "activations": "Saved by autograd for the backward pass, under the variable with the graph.",
+    "activations": "Saved for the backward pass, and listed under the result computed from them.",
     "other": "Data, buffers, outputs, and every other tensor that a variable leads to.",
     "remainder": "Allocated, but under no variable: workspaces of libraries such as cuBLAS, "
     "rounding, values in the middle of an expression, and tensors that only C++ holds.",
