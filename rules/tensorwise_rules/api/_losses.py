@@ -47,4 +47,4 @@ def old_reduction(name: str, site: Site, call: ast.Call) -> Complaint | None:
         text = f'reduction="{reduced if flags.get("reduce", True) else "none"}"'
         removals = (edits.remove_item(site, site.at(it).span) for it in given[1:])
         fixes.append(Fix(f"Use `{text}`", (edits.replace(place, text), *removals), safe=True))
-    return Complaint(place, f"`{given[0].arg}` is deprecated: use `reduction`", fixes=fixes)
+    return Complaint(f"`{given[0].arg}` is deprecated: use `reduction`", fixes=fixes, at=place)

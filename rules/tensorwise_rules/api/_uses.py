@@ -72,7 +72,7 @@ class Use:
         versions = self.versions
         never_ran = versions.all_have(self.change.removed)
         fixes = self.fixes(never_ran) if versions.all_have(self.change.added) else []
-        return Complaint(self.site, message, fixes=fixes)
+        return Complaint(message, fixes=fixes, at=self.site)
 
 
 def target_of(facts: Facts) -> Target | None:

@@ -47,7 +47,9 @@ def check(program: Targeted, facts: Facts) -> Iterator[Complaint]:
         elif name in losses.POSITIONS:
             found = losses.old_reduction(name, site, call)
         elif name == "torch.autograd.Variable" and (old := imports.keyword_of(call, "volatile")):
-            found = Complaint(site.at(old), "`volatile` has no effect: use `with torch.no_grad():`")
+            found = Complaint(
+                "`volatile` has no effect: use `with torch.no_grad():`", at=site.at(old)
+            )
         if found is not None and not is_for_other_versions(site):
             yield found
 

@@ -78,7 +78,7 @@ def check(fact: Applied, facts: Facts) -> Iterator[Complaint]:
     else:
         return
     message = f"`{name}` gives a new tensor, which is thrown away: `{receiver.text}` stays as it is"
-    yield Complaint(site, message, fixes=fixes)
+    yield Complaint(message, fixes=fixes)
 
 
 def _is_local(name: Site) -> bool:

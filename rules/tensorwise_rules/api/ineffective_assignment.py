@@ -71,9 +71,8 @@ def check_size(assigned: Assigned, facts: Facts) -> Iterator[Complaint]:
     later = (it for it in _reads(facts, name) if it.file is not site.file or it.span > site.span)
     if old in (weight.shape or ()) and all(map(_is_printed, later)):
         yield Complaint(
-            site,
             f"assigning `{name}` does not resize the weights of this {class_name(layer)}, which "
-            f"stay made for {old}: put a new layer in its place",
+            f"stay made for {old}: put a new layer in its place"
         )
 
 
@@ -115,7 +114,6 @@ def check_layer(added: LayerAdded, facts: Facts) -> Iterator[Complaint]:
         hint = f": did you mean `{meant}`?"
         fixes = [Fix(f"Assign `{meant}`", (edits.replace(site, meant),))]
     yield Complaint(
-        site,
         f"{quoted(subject, 'the model')} had no `{name}`, and nothing reads it, so this layer is "
         f"never called{hint}",
         fixes=fixes,

@@ -41,15 +41,15 @@ def check(program: Targeted, facts: Facts) -> Iterator[Complaint]:
         keyword = imports.keyword_of(call, "weights_only")
         if keyword and imports.is_literally(keyword.value, False):
             yield Complaint(
-                site.at(keyword),
                 "`weights_only=False` lets the file run any code: use it only for files you trust",
+                at=site.at(keyword),
             )
         elif not keyword and not imports.has_spread(call):
             versions = program.target.versions(TORCH)
             is_old = max(versions.running) < WEIGHTS_ONLY_BY_DEFAULT
             if is_old and versions.all_have(WEIGHTS_ONLY_ADDED) and not is_for_other_versions(site):
                 yield Complaint(
-                    site.at(call.func),
                     "before torch 2.6, `torch.load` lets the file run any code: pass "
                     "`weights_only=True`, unless you trust the file",
+                    at=site.at(call.func),
                 )

@@ -38,7 +38,7 @@ def check(written: GraphWritten, facts: Facts) -> Iterator[Complaint]:
     raising = (fault.write.site for fault in facts.of(ModifiedBeforeBackward))
     if not any(site is not None and site.node is where.site.node for site in raising):
         yield Complaint(
-            layer_place(where),
             f"{subject(where, written.target)} is tracked for gradients, and is changed in place",
             fixes=out_of_place(where.site, where.layer),
+            at=layer_place(where),
         )

@@ -55,13 +55,13 @@ def check(fault: GraphCarried, facts: Facts) -> Iterator[Complaint]:
     # What is added up is part of the loss, and the line that raises shows that best.
     is_total = state is None or grows or isinstance(state.parent, (ast.AugAssign, ast.BinOp))
     yield Complaint(
-        backward if state is None or is_total else state,
         f"{abridged(state) if state else 'this loss'} still leads back to the previous "
         "iteration's computation (its graph), which `backward()` has already used: detach it or "
         "start it afresh in each iteration",
         note(state if is_total else backward, "gradients flow into the last iteration from here"),
         fixes,
         cause=fault.loop.site.node,
+        at=backward if state is None or is_total else state,
     )
 
 

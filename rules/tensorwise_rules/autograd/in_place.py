@@ -60,16 +60,16 @@ def check(fault: ModifiedBeforeBackward, facts: Facts) -> Iterator[Complaint]:
             f"{quoted(site, 'the optimizer')} changes weights that a later backward pass still "
             "needs: step after that pass, or compute its loss anew after the step"
         )
-        yield Complaint(site, message, related, _step_later(site, fault.where.site))
+        yield Complaint(message, related, _step_later(site, fault.where.site), at=site)
         return
     target = changed_part(site) if site is write.site else None
     name = abridged(target) if target else f"the {saved.role} of `{user}`"
     yield Complaint(
-        site,
         f"{name} is changed in place here, but the backward pass of "
         f"`{user}`{f' ({line_of(saver, site)})' if saver else ''} needs its old value",
         related,
         _copy_when_read(saved.tensor) + out_of_place(write.site, write.layer),
+        at=site,
     )
 
 

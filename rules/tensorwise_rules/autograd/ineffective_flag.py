@@ -54,7 +54,6 @@ def check(assigned: Assigned, facts: Facts) -> Iterator[Complaint]:
     elif _is_misspelled(assigned) and not _is_harmless(assigned, facts):
         respelling = edits.replace_end(site, name, "requires_grad")
         yield Complaint(
-            site,
             f"assigning `{name}` has no effect on gradients: the flag is `requires_grad`",
             fixes=[Fix("Spell it `requires_grad`", (respelling,))],
         )
@@ -115,8 +114,8 @@ def _on_module(site: Site, module: Site) -> Complaint:
         call = f"{module.text}.requires_grad_({value.text})"
         fixes.append(Fix(f"Use `{call}`", (edits.replace(statement, call),)))
     return Complaint(
-        site,
         f"{quoted(module, 'this')} is a module, so assigning this attribute changes none of its "
         "parameters: call `requires_grad_()`",
         fixes=fixes,
+        at=site,
     )

@@ -51,11 +51,11 @@ def check(fault: LeafModified, facts: Facts) -> Iterator[Complaint]:
     what = "collects" if fault.target is fault.leaf else "is a view of a tensor that collects"
     name = quoted(None if where.layer else changed_part(where.site), "this tensor")
     yield Complaint(
-        layer_place(where),
         f"{name} {what} gradients (torch calls that a leaf), so it cannot be changed in place "
         "while autograd is on",
         note(fault.leaf.site, "the tensor is made here"),
         fixes,
+        at=layer_place(where),
     )
 
 

@@ -60,14 +60,12 @@ def check(fault: NoGraph, facts: Facts) -> Iterator[Complaint]:
     if in_mode and (found := _switch(fault)):
         switch, inside = found
         yield Complaint(
-            site,
             f"{lack}: it is computed under {quoted(switch, '`no_grad`')} ({line_of(switch, site)})",
             note(switch, "autograd is turned off here"),
             [] if cut and _is_update(cut) else _switch_on(switch, inside, site),
         )
     elif in_mode and (trainer := fault.inference) and called_name(trainer).endswith(".Trainer"):
         yield Complaint(
-            site,
             f"{lack}: `Trainer` runs this step in inference mode, which `enable_grad` does not "
             "lift on its own: it needs `inference_mode=False` too",
             note(trainer, "the trainer is made here"),
@@ -75,16 +73,14 @@ def check(fault: NoGraph, facts: Facts) -> Iterator[Complaint]:
         )
     elif (cut is None or cut.kind == "frozen") and (loaded := _frozen_adapter(fault, facts)):
         yield Complaint(
-            site,
             f"{lack}: the adapter is loaded frozen, like the model ({line_of(loaded, site)})",
             note(loaded, "the adapter is loaded here"),
             edits.keyword_fixes("Load it with `is_trainable=True`", loaded, "is_trainable", "True"),
         )
     elif cut is None:
-        yield Complaint(site, f"{lack}: nothing that it is computed from requires grad")
+        yield Complaint(f"{lack}: nothing that it is computed from requires grad")
     else:
         yield Complaint(
-            site,
             f"{lack}: {cut.reason} ({line_of(cut.site, site)})",
             note(cut.site, "gradients stop here"),
             mend(cut),
@@ -99,7 +95,6 @@ def check_input(fault: ConstantInput, facts: Facts) -> Iterator[Complaint]:
     value = given and bindings.bound_value(given)
     is_float = fault.input.dtype is not None and fault.input.dtype.is_float
     yield Complaint(
-        site,
         f"{quoted(given, 'an input')} does not require grad, so autograd has not tracked it: "
         "set `requires_grad` before it is used",
         note(step_place(fault.input), "it is made here"),

@@ -41,7 +41,6 @@ def check(fault: NonLeafFlag, facts: Facts) -> Iterator[Complaint]:
         text = f"{name}.retain_grad()" if fault.value else f"{name} = {name}.detach()"
         fixes.append(Fix(f"Use `{text}`", (edits.replace(statement, text),)))
     yield Complaint(
-        site,
         f"{quoted(owner, 'this tensor')} is computed from tensors that require grad, so it "
         "inherits `requires_grad`: you can set that only on a tensor that you create (a leaf)",
         note(step_place(fault.tensor), "it is computed here"),

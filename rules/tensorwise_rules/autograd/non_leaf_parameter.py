@@ -40,7 +40,6 @@ def check(fault: NonLeafParameter, facts: Facts) -> Iterator[Complaint]:
     if not facts.surely_absent("no_grad", fault.where):
         return
     yield Complaint(
-        fault.where.site,
         f"{quoted(made, 'one of these tensors')} is computed from a tensor that requires grad, "
         "so it gets no `.grad` of its own (it is a non-leaf), and the optimizer refuses it",
         note(made, "this gives a new tensor"),

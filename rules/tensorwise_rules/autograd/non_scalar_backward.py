@@ -49,7 +49,6 @@ def check(fault: NonScalarBackward, facts: Facts) -> Iterator[Complaint]:
     # The derivative of each output by its own input is that of their sum.
     names = ("sum", "mean") if calls_grad(site) else ("mean", "sum")
     yield Complaint(
-        site,
         f"{quoted(given, 'the loss')} has the shape {shape_of(root)}, but a backward pass starts "
         "from a single number",
         note(place, "this loss is not reduced"),

@@ -50,10 +50,10 @@ def check(backward: BackwardPass, facts: Facts) -> Iterator[Complaint]:
     if is_always_cut:
         loss = quoted(loss_expression(site, backward.root), "the loss")
         yield Complaint(
-            cut.site,
             f"no gradient of {loss} reaches the model, even with `requires_grad`: {cut.reason}",
             note(site, "this backward pass ends at the new tensor"),
             mend(cut) if cut.step in leaves else [],
+            at=cut.site,
         )
 
 

@@ -49,7 +49,6 @@ def check(fault: GraphFreed, facts: Facts) -> Iterator[Complaint]:
         change = edits.add_keyword(first, "retain_graph", "True")
         fixes.append(Fix("Make the first pass keep its values: `retain_graph=True`", (change,)))
     yield Complaint(
-        site,
         f"this backward pass shares steps with the one on {line_of(first, site)}, which has freed "
         "the values that they saved for gradients (their graph)",
         note(first, "the first pass") + note(fault.node.site, "both go through this step"),
@@ -65,7 +64,6 @@ def check_repeated(event: Event, facts: Facts) -> Iterator[Complaint]:
     if first is not None:
         site = event.where.site
         yield Complaint(
-            site,
             f"this loss has been through the backward pass on {line_of(first, site)}, which "
             "has freed the values saved for its gradients (its graph)",
             note(first, "the first pass"),
@@ -88,7 +86,6 @@ def _computed_once(fault: GraphFreed, began: int, facts: Facts) -> Complaint:
     if given and trains and isinstance(value, Tensor) and not given.is_store:
         fixes = edits.suffix_fixes("Treat it as a constant: `{}`", given, ".detach()")
     return Complaint(
-        fault.where.site,
         f"{quoted(given, 'a part of the loss')} is computed once, before the loop, and the first "
         "backward pass frees the values saved for its gradients (its graph): compute it in the "
         "loop, or detach it",

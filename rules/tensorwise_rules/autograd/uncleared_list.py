@@ -58,7 +58,6 @@ def check(backward: BackwardPass, facts: Facts) -> Iterator[Complaint]:
     for kept in filter(_stays_for_good, used):
         if given := _joined_whole(backward, kept):
             yield Complaint(
-                where.site,
                 f"{quoted(given, 'a list')} is never emptied, so it still leads back to earlier "
                 "iterations' computations (their graphs), which `backward()` has already used",
                 note(kept.where.site, "it grows here"),

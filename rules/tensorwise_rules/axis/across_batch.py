@@ -60,13 +60,13 @@ def _complaint(step: Tensor, axis: int, effect: str) -> Iterator[Complaint]:
     batch = loader_batch(scores.dims[0]) if scores.shape else None
     is_last = scores.shape is None or axis == scores.rank - 1
     yield Complaint(
-        site,
         f"this `{step.op}` runs over the samples of "
         f"{quoted(expression_of(step.site, scores), 'its input')}, not over "
         f"{'the last axis' if is_last else f'axis {axis}'}, so {effect}: {shapes(scores)}",
         note(batch.site if batch else None, "the batch axis comes from this loader"),
         redirecting(step, -1 if is_last else axis),
         scores.assumptions,
+        at=site,
     )
 
 

@@ -62,11 +62,11 @@ def _complaint(
     setting = "has `batch_first=True`" if batch_first else "lacks `batch_first=True`"
     built = layout_site(layer)
     return Complaint(
-        site,
         f"{name} {setting}, so it reads {reads} and runs across samples: {evidence}",
         note(built, "the layer is built here") + related,
         layout_fixes(layer, not batch_first),
         cause=built.node if built else None,
+        at=site,
     )
 
 

@@ -75,7 +75,6 @@ def check(fact: Applied, facts: Facts) -> Iterator[Complaint]:
         fixes = [Fix("Use no mask for a single new token", (edits.replace(site.at(flag), text),))]
     seen = "the new token sees only the first key" if count == 1 else "they miss the latest keys"
     yield Complaint(
-        site,
         "`is_causal=True` lines the queries up with the first keys, but they come after the "
         f"cached ones, so {seen}: the queries have the shape {shape_of(query)} and the keys "
         f"{shape_of(keys)}",

@@ -56,7 +56,6 @@ def check(fact: Applied, facts: Facts) -> Iterator[Complaint]:
     changes = (edits.replace(site.at(site.node.slice), text),) if entries[2] == slice(None) else ()
     layout = "[batch, time, features]" if entries[0] == -1 else "[time, batch, features]"
     yield Complaint(
-        site,
         f"{quoted(site, 'this index')} picks the last sample, not the last step: "
         f"{quoted(site.at(site.node.value), 'the output')} is {layout}: {shapes(source)}",
         note(layout_site(output.layer), f"`batch_first` is {batch_first} here"),

@@ -59,12 +59,12 @@ def _complaint(step: Tensor, used: int, meant: int, related: list[Related]) -> I
     how = "has no `dim`, so it runs" if operand(step, "dim") is None else "runs"
     name = quoted(expression_of(step.site, scores), "its input")
     yield Complaint(
-        site,
         f"this `{step.op}` {how} over axis {used} of {name}, but the {scores.dims[meant]} scores "
         f"to choose from are on axis {meant}: {shapes(scores)}",
         related,
         redirecting(step, -1 if meant == scores.rank - 1 else meant),
         scores.assumptions,
+        at=site,
     )
 
 
@@ -113,12 +113,12 @@ def check_single_score(fact: Applied, facts: Facts) -> Iterator[Complaint]:
     scores, axis, written = found
     has_steps = scores.rank == 3 and axis == 2 and loader_batch(scores.dims[0])
     yield Complaint(
-        site,
         f"this `{step.op}` runs over axis {axis}, which holds a single score, so its result is "
         f"always {int(step.op == 'softmax')}: {shapes(scores)}",
         note(written, "the layer has one output"),
         redirecting(step, 1) if has_steps else [],
         scores.assumptions,
+        at=site,
     )
 
 
@@ -132,7 +132,6 @@ def check_single_choice(fact: Applied, facts: Facts) -> Iterator[Complaint]:
     alike = facts.at(Applied, fact.where.site)
     if all(_single_output(other) for other in alike if other.name == fact.name):
         yield Complaint(
-            fact.where.site,
             f"this `{fact.name}` runs over axis {axis}, which holds a single score, so it "
             f"always picks class 0; compare the score with a threshold: {shapes(scores)}",
             note(written, "the layer has one output"),

@@ -65,11 +65,11 @@ def check(fact: Applied, facts: Facts) -> Iterator[Complaint]:
     is_literal = given is not None and site.at(given).text == str(dim)
     changes = (edits.replace(site.at(given), "-1"),) if given and is_literal else ()
     yield Complaint(
-        site,
         f"this softmax is along axis {dim} of the shape {shape_of(weights)}, but the product with "
         "the values sums over the last axis, the keys, so a query's weights do not add up to 1",
         fixes=[Fix("Normalise over the keys", changes)],
         assumptions=weights.assumptions,
+        at=site,
     )
 
 

@@ -54,7 +54,6 @@ def check(product: Applied, facts: Facts) -> Iterator[Complaint]:
         has_sines = any(step.op == "sin" for step in history(sines))
         if is_repeated and has_sines and facts.may_blame(product.where, features, sines):
             yield Complaint(
-                product.where.site,
                 f"this rotation pairs {turned[1]} of the last axis, but its angles are laid out "
                 f"for {table[1]}, so the features of a pair are turned by different angles",
                 note(turned[0].site, "the features are paired here")

@@ -177,7 +177,6 @@ def check(fact: Applied, facts: Facts) -> Iterator[Complaint]:
     unnamed = "an axis" if str(old[axis]) == ANONYMOUS else f"the axis of size {old[axis]}"
     noun = NOUNS.get(role(source, axis) or "", unnamed)
     yield Complaint(
-        site,
         f"`{fact.name}` does not move {noun} {move}: it cuts the "
         f"elements of {name_of(fact.where, source)}, of shape {shape_of(source)}, into "
         f"{spell_shape(new)} in their old order, which scrambles them",
@@ -238,7 +237,6 @@ def check_array(fact: Called, facts: Facts) -> Iterator[Complaint]:
     suffix = f".transpose({', '.join(map(str, order))})"
     changes = (edits.replace(site, f"{edits.grouped(given)}{suffix}.copy()"),) if given else ()
     yield Complaint(
-        site,
         f"`reshape` does not move the colour channels: it cuts the elements of "
         f"{quoted(given, 'the array')}, {spell_shape(array.shape)}, into {spell_shape(new)} in "
         "their old order, which scrambles them",

@@ -40,7 +40,6 @@ def check(fact: SidesSwapped, facts: Facts) -> Iterator[Complaint]:
         if isinstance(given, ast.Tuple) and len(given.elts) == 2:
             fixes.append(Fix("Put the width first", edits.swap(*map(site.at, given.elts))))
     yield Complaint(
-        site,
         f"`resize` takes the width first, so an image {fact.old[1]} wide and {fact.old[0]} high "
         f"is squeezed to {fact.new[1]} wide and {fact.new[0]} high",
         fixes=fixes,

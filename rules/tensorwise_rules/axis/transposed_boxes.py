@@ -63,11 +63,11 @@ def check(fact: CornersTaken, facts: Facts) -> Iterator[Complaint]:
             match [_axis(box.at(corner)) for corner in getattr(box.node, "elts", ())]:
                 case [int(x1), int(y1), x2, y2] if 0 <= x1 == x2 == y1 - 1 and y1 == y2:
                     yield Complaint(
-                        box,
                         "this box starts with a row of the mask, but a detector takes "
                         "`x1, y1, x2, y2`, where `x` is the column: swap each two",
                         note(fact.where.site, "the detector is trained here"),
                         cause=box.node,
+                        at=box,
                     )
 
 

@@ -207,7 +207,6 @@ def _complaint(fact: Applied, long: Tensor, short: Tensor, partners: list[Tensor
     if all(list(map(str, it.shape or ())).count(ANONYMOUS) == 1 for it in (long, short)):
         sizes = f"with N samples, {sizes.replace(ANONYMOUS, 'N')}"
     return Complaint(
-        where.site,
         f"{actor(where)} pairs every sample of {name_of(where, long, 'one tensor')} with every "
         f"sample of {name_of(where, short, 'the other')}: {sizes}",
         shape_note(long) + shape_note(short),

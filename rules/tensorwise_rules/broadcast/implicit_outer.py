@@ -46,7 +46,6 @@ def check(fact: Applied, facts: Facts) -> Iterator[Complaint]:
         return
     where = fact.where
     yield Complaint(
-        where.site,
         f"in {actor(where)}, both {name_of(where, column, 'the column')} and "
         f"{name_of(where, vector, 'the vector')} stretch, to {spell_shape((rows, width))}: "
         f"{shapes(column, vector)}",

@@ -82,7 +82,6 @@ def check(fact: Applied, facts: Facts) -> Iterator[Complaint]:
         return
     suffix = f".unsqueeze({dropped[0]})" if len(dropped) == 1 else None
     yield Complaint(
-        where.site,
         f"{name_of(where, part, f'the `{reduction.op}`')} has one value for each position on axis "
         f"{meant} of {subject(where, whole)}, but lines up with axis {met}, which "
         f"happens to have {whole.dims[met]} too: {shapes(whole, part)}",

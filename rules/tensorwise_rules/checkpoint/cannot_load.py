@@ -50,7 +50,6 @@ def check(fact: ObjectRefused, facts: Facts) -> Iterator[Complaint]:
         when = "with `weights_only=True`" if fact.is_asked_for else "since torch 2.6"
         change = edits.add_keyword(call, "weights_only", "False")
         yield Complaint(
-            call,
             f"the file needs `{fact.refused}`, but {when} `torch.load` takes only tensors and "
             "plain values",
             fixes=[Fix("Pass `weights_only=False`, if you trust the file", (change,))],
@@ -62,7 +61,6 @@ def check_device(fault: SavedOnGpu, facts: Facts) -> Iterator[Complaint]:
     call = fault.where.site
     if isinstance(call.node, ast.Call):
         yield Complaint(
-            call,
             "the file was saved from a CUDA GPU, and `torch.load` puts its tensors back there",
             fixes=edits.keyword_fixes(
                 'Pass `map_location="cpu"`', call, "map_location", '"cpu"', 1
@@ -72,4 +70,4 @@ def check_device(fault: SavedOnGpu, facts: Facts) -> Iterator[Complaint]:
 
 @rule("checkpoint/cannot-load", Severity.ERROR, needs=Facts.is_unguarded)
 def check_format(fault: WrongFormat, facts: Facts) -> Iterator[Complaint]:
-    yield Complaint(fault.where.site, f"the file {FORMATS[fault.found]}")
+    yield Complaint(f"the file {FORMATS[fault.found]}")

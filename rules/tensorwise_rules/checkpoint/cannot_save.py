@@ -32,4 +32,4 @@ from tensorwise.ruling.api import Complaint, rule
 
 @rule("checkpoint/cannot-save", Severity.ERROR)
 def check(fault: Unsavable, facts: Facts) -> Iterator[Complaint]:
-    yield Complaint(fault.where.site, fault.problem)
+    yield Complaint(fault.problem)

@@ -42,7 +42,7 @@ def check(fault: KeysMisfit, facts: Facts) -> Iterator[Complaint]:
     found = [] if fault.resized else list(cures(fault.slots, fault.given))
     if found:
         fixes = [fix for cure in found for fix in cure.fixes(call, fault.given)]
-        yield Complaint(call, f"`load_state_dict` fails: {found[0].reason}", related, fixes)
+        yield Complaint(f"`load_state_dict` fails: {found[0].reason}", related, fixes)
         return
     reasons = [
         fault.resized and _sizes(fault),
@@ -51,7 +51,7 @@ def check(fault: KeysMisfit, facts: Facts) -> Iterator[Complaint]:
     ]
     message = f"`load_state_dict` fails: {'; '.join(it for it in reasons if it)}"
     fixes = [*_leaving_out(fault), *_resizing(fault)] if fault.resized else []
-    yield Complaint(call, message, _layer_notes(fault) + related, fixes)
+    yield Complaint(message, _layer_notes(fault) + related, fixes)
 
 
 def _pair(fault: KeysMisfit) -> tuple[Tensor, Tensor]:

@@ -33,7 +33,6 @@ def check(fault: NoSuchEntry, facts: Facts) -> Iterator[Complaint]:
     where, keys = fault.where, [str(key) for key in fault.checkpoint.entries.known]
     what = "only weights, such as " if _is_weights(fault.checkpoint) else ""
     yield Complaint(
-        where.site,
         f"the checkpoint has no entry {fault.key!r}; it has {what}{listed(keys) or 'none'}",
         origin_note(fault.checkpoint),
         _to_weights(where.site, fault.checkpoint),

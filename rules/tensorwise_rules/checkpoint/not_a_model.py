@@ -51,7 +51,7 @@ def check(fault: TakenForModel, facts: Facts) -> Iterator[Complaint]:
         )
         related = note(fault.origin, "the dict comes from here")
     fixes = _dropping_assignment(fault.origin) if fault.is_result else []
-    yield Complaint(fault.where.site, message, related, fixes, cause=fault.origin.node)
+    yield Complaint(message, related, fixes, cause=fault.origin.node)
 
 
 def _dropping_assignment(call: Site) -> list[Fix]:

@@ -89,10 +89,10 @@ def _picks(branch: ast.AST) -> bool:
 
 def _complaint(site: Site, outcome: str, use: Site) -> Complaint:
     return Complaint(
-        site,
         "`state_dict()` shares its tensors with the model, so training changes these "
         f"weights too, and {outcome}",
         note(use, "they are used here"),
         edits.wrapping_fixes("Copy them with `{}`", site, "copy.deepcopy"),
         cause=site.node,
+        at=site,
     )

@@ -103,7 +103,6 @@ def check_scheduler(load: Called, facts: Facts) -> Iterator[Complaint]:
     if keeps_pace and _counts(scheduler) and facts.surely_absent("step", where, on=scheduler):
         if not any(_is_no_setting(it) for it in facts.uses(WINDS, *_files(load, facts))):
             yield Complaint(
-                load.where.site,
                 "the optimizer is restored, but not its scheduler, which counts from zero again: "
                 "save and load the scheduler's `state_dict()` too",
                 note(scheduler.site, "the scheduler is made here"),
@@ -125,7 +124,6 @@ def check_rebuilt(load: Called, facts: Facts) -> Iterator[Complaint]:
         if is_same and is_lost and timeline.enclosing(new.where, timeline.BRANCHES) <= branches:
             if facts.accounts_for("step") and not facts.uses(".state .__setstate__ .__dict__"):
                 yield Complaint(
-                    load.where.site,
                     "this optimizer is restored, but a new one takes its place before any step, "
                     "so the loaded state is lost: load it into the new one",
                     note(new.where.site, "the new one is made here"),
@@ -197,12 +195,12 @@ def check_draws(load: Called, facts: Facts) -> Iterator[Complaint]:
             calls = (it for it in facts.of(ModelCalled) if it.where.time > load.where.time)
             if any(step is held for it in calls for out in it.outputs for step in ancestry(out)):
                 yield Complaint(
-                    store,
                     f"`{name}` is random, and as a plain attribute it is not in the state dict: "
                     "the loaded weights meet other values than they were saved with",
                     note(load.where.site, "the weights are loaded here"),
                     _registering(store, name),
                     cause=store.node,
+                    at=store,
                 )
 
 

@@ -39,4 +39,4 @@ def check(fault: NotWeights, facts: Facts) -> Iterator[Complaint]:
         suffix = ".state_dict()" if fault.kind == "model" else "()"
         fixes = edits.suffix_fixes("Add `{}`", argument, suffix)
     message = f"`load_state_dict` takes a dict of weights, but is given {WORDS[fault.kind]}"
-    yield Complaint(call, message, fixes=fixes)
+    yield Complaint(message, fixes=fixes)

@@ -54,7 +54,6 @@ def check(fact: NothingLoaded, facts: Facts) -> Iterator[Complaint]:
     own = listed(list(fact.slots.tensors))
     reason = f"it is given {listed(keys) or 'no key'}, and the model has {own}"
     yield Complaint(
-        call,
         f"no weight is loaded, which `strict=False` hides: {found[0].reason if found else reason}",
         origin_note(fact.given),
         [fix for cure in found for fix in cure.fixes(call, fact.given)],
@@ -87,7 +86,6 @@ def check_accelerator(fact: StateLoaded, facts: Facts) -> Iterator[Complaint]:
         is_beside = prepare.statement.node in lines.block_of(call.statement)
         changes = lines.move(call.statement, prepare.statement, after=True) if is_beside else ()
         yield Complaint(
-            call,
             "`load_state` restores only what has been prepared, which is nothing yet: "
             "training starts from scratch",
             note(prepare, "load the state after this"),
@@ -101,7 +99,6 @@ def check_adapter(fact: Adapted, facts: Facts) -> Iterator[Complaint]:
     # An adapter that was trained under two wrappers has the keys for two.
     if fact.is_loaded and fact.base in made and not any(it.base in made for it in made.values()):
         yield Complaint(
-            fact.where.site,
             "the model has a PEFT wrapper already, so none of the adapter's saved keys fits and "
             "it stays untrained: give `from_pretrained` the plain model",
             note(made[fact.base].where.site, "it is wrapped here"),

@@ -29,4 +29,4 @@ from tensorwise.ruling.api import Complaint, rule
 
 @rule("checkpoint/optimizer-state", Severity.ERROR)
 def check(fault: StateMisfit, facts: Facts) -> Iterator[Complaint]:
-    yield Complaint(fault.where.site, fault.problem)
+    yield Complaint(fault.problem)

@@ -58,7 +58,6 @@ def check(applied: Applied, facts: Facts) -> Iterator[Complaint]:
         fixes.append(Fix(f"Take {high:g} for the positive class", (change,)))
     are_labels = low % 1 == high % 1 == 0
     yield Complaint(
-        where.site,
         f"{operation_name(where)} needs targets between 0 and 1, but those from {name_of(column)} "
         + (f"run from {low:g} to {high:g}" if are_labels else "lie outside that"),
         reading_of(column),

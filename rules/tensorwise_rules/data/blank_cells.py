@@ -76,12 +76,12 @@ def check(applied: Applied, facts: Facts) -> Iterator[Complaint]:
     what += " in its first rows" * (not column.blanked and not gap.contents.rows.complete)
     others = f" (as in {count(len(gap.columns) - 1, 'other', 'others')})" * (len(gap.columns) > 1)
     yield Complaint(
-        site,
         f"{name_of(column)} {what}{others}: a NaN reaches {taker}, and {effect}",
         related,
         [] if column.blanked else _fixes(gap, facts, is_feature=applied.name in LAYERS.split()),
         gap.contents.assumptions,
         cause=(column.origin.source.site.node, column.origin.name),
+        at=site,
     )
 
 

@@ -49,12 +49,12 @@ def check(fact: Applied, facts: Facts) -> Iterator[Complaint]:
     if (pixels.scaled and not mask.is_restored) or max(mask.values) - min(mask.values) < 2:
         return
     yield Complaint(
-        pixels.blended,
         "this blends the pixels of a mask, so the border between two classes gets the numbers of "
         "other classes",
         note(fact.where.site, "the mask is the target here"),
         _fixes(pixels.blended),
         pixels.origin.source.assumptions,
+        at=pixels.blended,
     )
 
 

@@ -41,6 +41,6 @@ def check(fact: TextAsBool, facts: Facts) -> Iterator[Complaint]:
     # The word is shown where the program spells it, which may be a caller; else the flag is.
     spelling = (site for site in fact.where.sites if _spells(site, fact.word))
     yield Complaint(
-        next(spelling, fact.declared or fact.where.site),
         f'`type=bool` makes True of "{fact.word}", as it does of any word',
+        at=next(spelling, fact.declared or fact.where.site),
     )

@@ -113,7 +113,6 @@ def check(test: ClassesNumbered, facts: Facts) -> Iterator[Complaint]:
             _may_translate(it.file, facts) for it in (*test.where.sites, *uses[0].where.sites)
         ):
             yield Complaint(
-                test.where.site,
                 f"`{moved}` is class {test.classes.index(moved)} in {test.root}, but class "
                 f"{train.classes.index(moved)} in {train.root}, on which the model is trained: "
                 "the two do not have the same folders",

@@ -54,7 +54,7 @@ def missing(fault: MissingKey, facts: Facts) -> Iterator[Complaint]:
     if fault.via is not None:
         message = f"`{fault.via.name}` refers to `{key}`, which the config does not have"
         notes = [*note_in_file(fault.via, "it is set here"), *notes]
-        yield Complaint(site, message + suggestion(meant), notes, cause=fault.via.node)
+        yield Complaint(message + suggestion(meant), notes, cause=fault.via.node, at=site)
     elif isinstance(site.node, (ast.Attribute, ast.Subscript)) and not _is_asked_for(site, key):
         owner = f"`{site.at(site.node.value).text}`"
         if site.is_store:
@@ -62,7 +62,7 @@ def missing(fault: MissingKey, facts: Facts) -> Iterator[Complaint]:
         else:
             message = f"{owner} has no key `{key}`"
         fixes = _respelt(site, key, meant) if meant and meant.isidentifier() else []
-        yield Complaint(site, message + suggestion(meant), notes, fixes)
+        yield Complaint(message + suggestion(meant), notes, fixes, at=site)
 
 
 def _access(where: Where) -> Site:
@@ -95,7 +95,6 @@ def _respelt(site: Site, key: str, meant: str) -> list[Fix]:
 def unexpected(fault: UnexpectedKey, facts: Facts) -> Iterator[Complaint]:
     message = f"the config has the key {spelled(fault.key)}, which `{fault.taker}` does not take"
     yield Complaint(
-        fault.where.site,
         message + suggestion(likely(fault.key, fault.accepted)),
         note_in_file(fault.place, f"{spelled(fault.key)} is set here"),
     )
@@ -109,7 +108,7 @@ def required(fault: MissingArgument, facts: Facts) -> Iterator[Complaint]:
             ": Hydra makes nested sections too, unless they have `_partial_: true` or it is "
             "given `_recursive_=False`"
         )
-    yield Complaint(fault.where.site, message)
+    yield Complaint(message)
 
 
 @rule("data/config-key", Severity.ERROR, needs=Facts.is_unguarded)
@@ -121,10 +120,10 @@ def as_attribute(fault: KeyAsAttribute, facts: Facts) -> Iterator[Complaint]:
         item = f"[{quote}{name}{quote}]"
         changes = (edits.replace_end(site, f".{name}", item),) * site.text.endswith(f".{name}")
         message = f"`{owner}` is a plain dict, whose keys are not attributes"
-        yield Complaint(site, message, fixes=[Fix(f"Use `{item}`", changes)])
+        yield Complaint(message, fixes=[Fix(f"Use `{item}`", changes)])
 
 
 @rule("data/config-key", Severity.ERROR, needs=Facts.is_unguarded)
 def target(fault: MissingTarget, facts: Facts) -> Iterator[Complaint]:
     message = f"`{fault.place.name}` names `{fault.member}`, which that module does not define"
-    yield Complaint(fault.where.site, message + suggestion(likely(fault.member, fault.defined)))
+    yield Complaint(message + suggestion(likely(fault.member, fault.defined)))

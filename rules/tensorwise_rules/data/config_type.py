@@ -70,7 +70,7 @@ def check(fault: WrongSetting, facts: Facts) -> Iterator[Complaint]:
     else:
         message = f"`{place.name}` is read as a string, but {taker} needs a number{_why(place)}"
         fixes = [fix for text in _respelt(place) for fix in _write(place, text)]
-    yield Complaint(site, message, fixes=fixes, cause=place.node)
+    yield Complaint(message, fixes=fixes, cause=place.node)
 
 
 @rule("data/config-type", Severity.ERROR)
@@ -85,26 +85,25 @@ def check_none(fault: NoneForNumber, facts: Facts) -> Iterator[Complaint]:
     site = fault.where.site
     given = f"`{fault.option}`" if fault.option else quoted(written_for(site, None), "a value")
     taker = "the optimizer" if fault.option else "this"
-    yield Complaint(site, f"{given} is None, but {taker} needs a number")
+    yield Complaint(f"{given} is None, but {taker} needs a number")
 
 
 @rule("data/config-type", Severity.ERROR, needs=Facts.is_unguarded)
 def check_flag(fault: TextForNumber, facts: Facts) -> Iterator[Complaint]:
     yield Complaint(
-        fault.where.site,
         f"`{fault.flag}` has no `type`, so what it is given stays a string, but this needs a "
-        "number: declare it with `type=float` or `type=int`",
+        "number: declare it with `type=float` or `type=int`"
     )
 
 
 def _float_for_count(site: Site, taker: str, place: Setting, number: Value) -> Complaint:
     is_whole = isinstance(number, float) and number.is_integer()
     return Complaint(
-        site,
         f"`{place.name}` is read as a float, but {taker} needs a whole number",
         fixes=_write(place, f"{number:.0f}") if is_whole else [],
         assumptions=assumptions_of(number),
         cause=place.node,
+        at=site,
     )
 
 

@@ -65,12 +65,12 @@ def _complaints(fact: Applied | Backpropagated, facts: Facts) -> Iterator[Compla
     if column.blanked is not None and column.blanked[1] is ZERO_SPREAD:
         site = column.blanked[0]
         yield Complaint(
-            site,
             f"{name_of(column)} {ZERO_SPREAD}",
             reading_of(column),
             _fixes(site),
             found[1].contents.assumptions,
             cause=site.node,
+            at=site,
         )
 
 

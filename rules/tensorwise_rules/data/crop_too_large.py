@@ -43,8 +43,8 @@ def check(fault: CropTooLarge, facts: Facts) -> Iterator[Complaint]:
     if called_name(site).endswith(("RandomCrop", "CenterCrop")):
         fixes = [Fix("Pad smaller images", (edits.add_keyword(site, "pad_if_needed", "True"),))]
     yield Complaint(
-        site,
         f"the crop is {crop}, but the image is only {side} pixels {word}",
         note(applied, "the transform is applied here") if site is not applied else [],
         fixes,
+        at=site,
     )

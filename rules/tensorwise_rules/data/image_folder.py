@@ -33,9 +33,8 @@ CODE = "data/image-folder"
 @rule(CODE, Severity.ERROR)
 def check(fault: NoImage, facts: Facts) -> Iterator[Complaint]:
     yield Complaint(
-        fault.where.site,
         f"the listing also gives `{fault.entry}`, which is no image: keep only the names with an "
-        "image's suffix",
+        "image's suffix"
     )
 
 
@@ -44,6 +43,4 @@ def check_classes(fault: NoClassFolder, facts: Facts) -> Iterator[Complaint]:
     problem = f"`{fault.root}` holds the images themselves"
     if fault.empty is not None:
         problem = f"its folder `{fault.empty}` has no image"
-    yield Complaint(
-        fault.where.site, f"`ImageFolder` needs a folder of images for each class, but {problem}"
-    )
+    yield Complaint(f"`ImageFolder` needs a folder of images for each class, but {problem}")

@@ -60,7 +60,6 @@ def check(fact: Applied, facts: Facts) -> Iterator[Complaint]:
     odd = {value for value in values if not 0 <= value < classes}
     if odd and may_blame(fact.operands["input"]):
         yield Complaint(
-            fact.where.site,
             f"{operation_name(fact.where)} has {classes} classes, which end at {classes - 1}, but "
             f"the values of the mask run from {min(values)} to {max(values)}",
             note(contents.sources[0].site, "the mask is read here"),

@@ -57,4 +57,4 @@ def check(fault: Misread, facts: Facts) -> Iterator[Complaint]:
     if fault.how is Misreading.BOXED and isinstance(site.node, (ast.Subscript, ast.Attribute)):
         changes = edits.append(site.at(site.node.value), ".item()")
         fixes.append(Fix("Take the object out with `.item()`", changes))
-    yield Complaint(site, f"{fault.file} {PROBLEMS[fault.how]}", fixes=fixes)
+    yield Complaint(f"{fault.file} {PROBLEMS[fault.how]}", fixes=fixes)

@@ -64,4 +64,4 @@ def check(fault: MissingColumn, facts: Facts) -> Iterator[Complaint]:
     else:
         message += f" among its {count(len(source.labels), fault.noun, fault.noun + 's')}"
     related = note(source.site, "the file is read here")
-    yield Complaint(site, message, related, fixes, cause=(source.site.node, label))
+    yield Complaint(message, related, fixes, cause=(source.site.node, label))

@@ -49,7 +49,6 @@ def check(fact: RowAsHeader, facts: Facts) -> Iterator[Complaint]:
         return
     if fate_of(site, _judge_table, fact.where, facts) is not Fate.SPOILS:
         yield Complaint(
-            site,
             f"the first line of {fact.file} is a row like the others, but pandas takes it for the "
             "names of the columns, so that sample is lost",
             fixes=[Fix("Add `header=None`", (edits.add_keyword(site, "header", "None"),))],

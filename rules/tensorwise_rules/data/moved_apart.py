@@ -71,10 +71,10 @@ def check(fact: Applied, facts: Facts) -> Iterator[Complaint]:
     if others and own.keys().isdisjoint(others) and len({it[-1].scope for it in draws}) == 1:
         if not _is_reset([site for draw in draws for site in draw], facts):
             yield Complaint(
-                min((draw[0] for draw in own.values()), key=lambda site: site.span),
                 "this moves the target at random, and the image is moved by another draw, so the "
                 "two often no longer line up: transform them in one call",
                 note(fact.where.site, "they are compared pixel by pixel here"),
+                at=min((draw[0] for draw in own.values()), key=lambda site: site.span),
             )
 
 

@@ -57,14 +57,13 @@ def check_objects(fault: ObjectsAsTensor, facts: Facts) -> Iterator[Complaint]:
     if not fault.contents.objects:
         message = f"{subject} is an array of strings, which cannot become a tensor: what is read "
         message += "from a file stays text until `int` or `float` converts it"
-        yield Complaint(site, message, reading_of(culprit), cause=site.node)
+        yield Complaint(message, reading_of(culprit), cause=site.node)
         return
     fixes = []
     if given and not texts:
         dtype = "int64" if all(column.dtype is INT64 for column in columns) else "float32"
         fixes = edits.suffix_fixes("Convert it with `{}`", given, f'.astype("{dtype}")')
     yield Complaint(
-        site,
         f"{subject} is an array of Python objects, which cannot become a tensor, because "
         f"{name_of(culprit)} {why}",
         reading_of(culprit),
@@ -79,4 +78,4 @@ def check_cast(fault: NotNumbers, facts: Facts) -> Iterator[Complaint]:
     what = "holds text, which cannot be converted to numbers"
     if not fault.has_text:
         what = f"{blanks_of(column)}, and NaN cannot be converted to an integer"
-    yield Complaint(fault.where.site, f"{name_of(column)} {what}", reading_of(column))
+    yield Complaint(f"{name_of(column)} {what}", reading_of(column))

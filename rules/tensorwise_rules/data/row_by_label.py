@@ -41,7 +41,6 @@ def check(fault: PositionAsLabel, facts: Facts) -> Iterator[Complaint]:
     if fault.op == "tensor":
         given = [site.at(it) for it in getattr(site.node, "args", ())[:1]]
         yield Complaint(
-            site,
             "torch looks up the row labelled 0 in a Series, and a split or a filter takes that "
             "label away with its row: pass the values, with `.to_numpy()`",
             fixes=[Fix("Add `.to_numpy()`", edits.append(it, ".to_numpy()")) for it in given],
@@ -61,6 +60,4 @@ def check(fault: PositionAsLabel, facts: Facts) -> Iterator[Complaint]:
             "but the loader asks for every position: use `.iloc`, or `reset_index(drop=True)`"
         )
     subject = quoted(site if fault.has_gaps else table, "this" if table else "the dataset")
-    yield Complaint(
-        site, f"{subject} {message}", fixes=[Fix("Pick by position with `.iloc`", changes)]
-    )
+    yield Complaint(f"{subject} {message}", fixes=[Fix("Pick by position with `.iloc`", changes)])

@@ -51,12 +51,12 @@ def check(fact: Applied, facts: Facts) -> Iterator[Complaint]:
     is_whole = target.dtype is not None and not target.dtype.is_float
     effect = "all but 255 become 0 as integers" if is_whole else "1 becomes 0.004"
     yield Complaint(
-        (pixels and pixels.scaled) or root.site or fact.where.site,
         f"this divides the class numbers of a mask by 255, so {effect}, and the loss sees "
         "next to nothing but background",
         note(fact.where.site, "the mask is the target here"),
         _fixes(fact, mask),
         pixels.origin.source.assumptions if pixels and pixels.origin else NO_ASSUMPTIONS,
+        at=(pixels and pixels.scaled) or root.site,
     )
 
 

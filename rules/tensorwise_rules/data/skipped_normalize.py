@@ -77,10 +77,10 @@ def check(fact: Applied, facts: Facts) -> Iterator[Complaint]:
         is_shifted = any(isinstance(n, float) and n for n in (done.mean, *members_of(done.mean)))
         if is_shifted and any(step and done.image in step.inputs for step in trained):
             yield Complaint(
-                site,
                 "this image is only scaled to between 0 and 1, but the model was trained on "
                 "normalised ones: apply the same `Normalize`",
                 note(done.where.site, "the training images are normalised here"),
+                at=site,
             )
             return
 

@@ -79,13 +79,13 @@ def check(applied: Applied, facts: Facts) -> Iterator[Complaint]:
         if also is None or [it.origin for it in also.contents.columns] != [column.origin]:
             return
     yield Complaint(
-        inputs.tensor.site or applied.where.site,
         f"{name_of(column)} is the target and is also among these inputs, so the model only has "
         "to copy it",
         note(target.tensor.site, "the target is made here"),
         [],
         inputs.contents.assumptions,
         cause=column.origin,
+        at=inputs.tensor.site,
     )
 
 

@@ -101,11 +101,11 @@ def _complaint(
     fixes = _square(loader) if len(sides) > 1 else _same_channels(read, one, other)
     noun = "a clip" if first.lower().endswith(".wav") else "an image"
     return Complaint(
-        joiner,
         f"`{first}` gives {noun} of shape {_spelled(one)} and `{second}` one of "
         f"{_spelled(other)}, so {failure}",
         note(read.where.site if read else None, "the files are read here"),
         fixes,
+        at=joiner,
     )
 
 

@@ -47,10 +47,10 @@ def check(fact: Normalized, facts: Facts) -> Iterator[Complaint]:
         return
     if (cast := _cast_of_bytes(fact.image)) is not None:
         yield Complaint(
-            step_place(cast) or fact.where.site,
             "these pixels stay between 0 and 255, but are normalised with a mean and a spread for "
             "0 to 1; divide them by 255, as `ToDtype` does with `scale=True`",
             note(fact.where.site, "they are normalised here"),
+            at=step_place(cast),
         )
 
 

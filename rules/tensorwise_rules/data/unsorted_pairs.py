@@ -58,7 +58,6 @@ def check(fact: FolderListed, facts: Facts) -> Iterator[Complaint]:
         if _belong_together(other.names, fact.names, facts) and meetings & _meetings(first):
             changes = edits.surround(first, "sorted(") + edits.surround(site, "sorted(")
             yield Complaint(
-                site,
                 "the files of two listings are paired by position, but each is in an order that "
                 "the file system chooses, so they may not belong together",
                 note(first, "the other listing"),

@@ -62,31 +62,31 @@ def stray_layer(fault: DeviceMismatch, layer: Instance) -> Complaint:
     given = quoted(expression_of(call.site, fault.anchor), "its input")
     if (moved := fault.stray.moved_at) is not None and fault.stray_device == CPU:
         return Complaint(
-            call.site,
             f"{quoted(name, 'the model')} is on the CPU since {line_of(moved, call.site)}, "
             f"but {given} is {anchor_on(fault)}",
             note(moved, "a module is moved in place, so this changes the model itself"),
             _move_before(fault, call),
             cause=moved.node,
+            at=call.site,
         )
     if layer is model or not was_moved(model):
         part = "the weight of " * fault.op.endswith(("loss", "entropy", "logits"))
         return Complaint(
-            call.site,
             f"{part}{quoted(name, 'the model')} is {stray_on(fault)}, "
             f"but {given} is {anchor_on(fault)}",
             note(model.site, f"this {class_name(model)} is never put {anchor_on(fault)}")
             + anchor_note(fault),
             _move_model(fault, call, model),
             cause=model.site and model.site.node,
+            at=call.site,
         )
     return Complaint(
-        layer_place(where),
         f"{operation_name(where)} is {stray_on(fault)}, but the rest of the model and "
         f"its input are {anchor_on(fault)}",
         note(layer.site, "made here, out of reach of the model's `.to()`") + anchor_note(fault),
         _move_layer(fault, layer) or _move_model(fault, call, model),
         cause=layer.site and layer.site.node,
+        at=layer_place(where),
     )
 
 

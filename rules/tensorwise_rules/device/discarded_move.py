@@ -66,7 +66,6 @@ def check(conversion: Applied, facts: Facts) -> Iterator[Complaint]:
         return
     state = f"on {'the CPU' if before.device == CPU else before.device}" if moves else before.dtype
     yield Complaint(
-        site,
         f"{quoted(site, 'this call')} gives a new tensor, which is thrown away: "
         f"{quoted(receiver, 'the original')} stays {state}",
         fixes=[] if before.is_parameter else _assign(site),

@@ -40,7 +40,6 @@ def check(fault: IntegersOnCuda, facts: Facts) -> Iterator[Complaint]:
     changes = tuple(edit for part in given for edit in edits.append(part, ".float()"))
     is_curable = len(given) == len(fault.tensors) and site.node is not site.statement.node
     yield Complaint(
-        site,
         f"{quoted(next(iter(given), None), 'the input')} is {first.dtype} on "
         f"{device_name(first.device)}, but {name} takes integers only on the CPU",
         origin_note(first),

@@ -69,12 +69,12 @@ def check(fault: DeviceMismatch, facts: Facts) -> Iterator[Complaint]:
         what, fixes = f"a plain {kind}", [_wrap(holder.value, place) for place in places]
     found = [fix for fix in fixes if fix is not None]
     yield Complaint(
-        site,
         f"`{target.text}` is {what} ({line_of(target, site)}), so it stays on the CPU when the "
         f"model is moved to {device_name(fault.anchor_device)}",
         note(target, "`.to()` moves only parameters, buffers and child modules"),
         [Fix(found[0].title, edits.joined(found))] if len(found) == len(fixes) else [],
         cause=target.node,
+        at=site,
     )
 
 

@@ -73,7 +73,6 @@ def _stray_index(fault: DeviceMismatch) -> Complaint:
     where, site = fault.where, fault.where.site
     index = expression_of(site, fault.anchor)
     return Complaint(
-        site,
         f"{subject(where, fault.stray)} is on the CPU, so it "
         f"cannot be indexed by {called(index, fault.anchor, where)}, which is {anchor_on(fault)}",
         anchor_note(fault),
@@ -144,11 +143,11 @@ def _stray_tensor(fault: DeviceMismatch, stray: Tensor, facts: Facts) -> Complai
         fixes.append(Fix(title, move_value(given, words)))
     made = "the DataLoader's batches start" if first.op == "collate" else "it is put"
     return Complaint(
-        site,
         f"{called(given, stray, where)} is {stray_on(fault)}, but {other} is {anchor_on(fault)}",
         note(step_place(first), f"{made} {stray_on(fault)} here") + anchor_note(fault),
         fixes,
         cause=batch.statement.node if batch else first.born,
+        at=site,
     )
 
 

@@ -53,15 +53,15 @@ def check(fault: Float64OnMps, facts: Facts) -> Iterator[Complaint]:
     is_model = tensor.moved_at is site
     source = next(iter(tensor.inputs), None) if tensor.op == "to" and not is_model else None
     if (fix := _ask_for_float32(site)) is not None:
-        yield Complaint(site, f"this asks for float64, but {LIMIT}", fixes=[fix])
+        yield Complaint(f"this asks for float64, but {LIMIT}", fixes=[fix])
     elif is_model:
         model = None if _names_dtype(site) else receiver_of(site, "to")
         message = f"{quoted(model, 'the model')} holds float64 tensors, but {LIMIT}"
-        yield Complaint(site, message, fixes=[cast(model, FLOAT32)] if model else [])
+        yield Complaint(message, fixes=[cast(model, FLOAT32)] if model else [])
     elif source is not None and source.dtype is FLOAT64:
         yield _moved(site, source, facts)
     else:
-        yield Complaint(site, f"this makes a float64 tensor, but {LIMIT}", fixes=_create(site))
+        yield Complaint(f"this makes a float64 tensor, but {LIMIT}", fixes=_create(site))
 
 
 def _moved(site: Site, source: Tensor, facts: Facts) -> Complaint:
@@ -69,10 +69,10 @@ def _moved(site: Site, source: Tensor, facts: Facts) -> Complaint:
     unnamed = "the batch" if source.op == "collate" else "what is moved"
     can_cast = not _names_dtype(site) and _moves_only_floats(site, facts)
     return Complaint(
-        site,
         f"{abridged(given) if given else unnamed} is float64{since(source, site)}, but {LIMIT}",
         origin_note(source),
         [cast(given, FLOAT32)] if given and can_cast else [],
+        at=site,
     )
 
 

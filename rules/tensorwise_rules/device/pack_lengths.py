@@ -38,7 +38,6 @@ def check(fault: LengthsOnGpu, facts: Facts) -> Iterator[Complaint]:
     site = fault.where.site
     given = expression_of(site, fault.lengths)
     yield Complaint(
-        site,
         f"{quoted(given, 'the tensor of lengths')} is on {device_name(fault.device)}, but "
         "`pack_padded_sequence` needs its lengths on the CPU, wherever the sequences are",
         note(

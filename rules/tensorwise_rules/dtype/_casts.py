@@ -209,11 +209,11 @@ def complain(
     if place and not place.is_store and place.node is not made:
         fixes.append(cast(place, wanted))
     yield Complaint(
-        site,
         words(f"{quoted(place, 'its input')} is {tensor.dtype}{since(tensor, site)}"),
         origin_note(tensor),
         fixes,
         cause=made,
+        at=site,
     )
 
 

@@ -57,7 +57,6 @@ def check(fault: ArrayForTensor, facts: Facts) -> Iterator[Complaint]:
     written = passed_as(where, fault.array)
     given = written[-1] if written else None
     yield Complaint(
-        site,
         f"{quoted(written[0] if written else None, 'the input')} is a NumPy array, but "
         f"{operation_name(where)} needs a tensor",
         fixes=[tensor_from(given, array_dtype(fault.array))] if given else [],
@@ -79,7 +78,6 @@ def _in_arithmetic(fault: ArrayForTensor, tensor: Tensor) -> Iterator[Complaint]
     # A call must not run twice for the sake of its device.
     device = f"{other.text}.device" if other.is_path else f'"{tensor.device}"'
     yield Complaint(
-        site,
         f"{quoted(given, 'one operand')} is a NumPy array, and {problem}",
         fixes=[tensor_from(given, array_dtype(fault.array), device if off_cpu else None)],
     )

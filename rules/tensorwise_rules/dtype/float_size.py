@@ -41,7 +41,6 @@ def check(fault: FloatForInteger, facts: Facts) -> Iterator[Complaint]:
     number = f"the float {fault.number}" if isinstance(fault.number, float) else "a float"
     name = "an index" if fault.op in ("getitem", "setitem") else operation_name(fault.where)
     yield Complaint(
-        site,
         f"{name} needs whole numbers, but is given {number}"
         + ": `/` always gives one" * bool(changes),
         [related for d in divisions.values() for related in note(d, "`/` gives a float here")],

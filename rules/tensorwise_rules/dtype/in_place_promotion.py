@@ -38,7 +38,6 @@ def check(fault: InPlacePromotion, facts: Facts) -> Iterator[Complaint]:
         return
     into_item = isinstance(getattr(site.node, "target", None), ast.Subscript)
     yield Complaint(
-        site,
         f"{quoted(expression_of(site, target), 'the target')} is {target.dtype}"
         f"{since(target, site)}, so the {fault.result} result cannot be written into it in place",
         origin_note(target),

@@ -103,12 +103,12 @@ def check_table(applied: Applied, facts: Facts) -> Iterator[Complaint]:
     site, given = (arrival[0].site, arrival[1]) if arrival else (where.site, None)
     place = first.site or given
     yield Complaint(
-        site,
         f"{quoted(given, 'the input')} is float64 or int64, as pandas reads numbers, but the "
         f"weights of {quoted(callee_of(site), 'the model')} are float32",
         note(first.site, "the tensor keeps the table's dtype"),
         [cast(place, FLOAT32)] if place else [],
         cause=first.site and first.site.node,
+        at=site,
     )
 
 

@@ -71,7 +71,6 @@ def check_method(call: Called, facts: Facts) -> Iterator[Complaint]:
             f"{quoted(given, 'the tensor')} is {tensor.dtype}{since(tensor, site)}, and {limit}"
         )
         yield Complaint(
-            site,
             message,
             fixes=[] if is_discarded(site) and call.name != "numpy" else [cast(given, FLOAT32)],
         )
@@ -89,7 +88,7 @@ def check_creation(call: Called, facts: Facts) -> Iterator[Complaint]:
     data = argument_node(site.node, 0)
     if data is not None and _holds_only_integers(data):
         message = "whole numbers make an int64 tensor, and only floats can require grad"
-        yield Complaint(site, message, fixes=[edits.float32_fix(site)])
+        yield Complaint(message, fixes=[edits.float32_fix(site)])
 
 
 def _holds_only_integers(node: ast.expr) -> bool:

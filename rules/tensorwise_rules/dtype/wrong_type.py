@@ -63,10 +63,10 @@ def check(fault: WrongType, facts: Facts) -> Iterator[Complaint]:
     elif isinstance(fault.taker, Instance):
         place = fault.taker.site or site
         yield Complaint(
-            place,
             f"`{class_name(fault.taker)}` takes {wanted}, but is given {has}",
             note(site, "the transform is applied here") if place is not site else [],
             pipelines.repair(fault, place),
+            at=place,
         )
     else:
         yield _misused(fault, has, wanted)
@@ -88,7 +88,6 @@ def _may_be_guarded(where: Where) -> bool:
 def _unbatchable(fault: WrongType) -> Complaint:
     dataset = fault.taker if isinstance(fault.taker, Instance) else None
     return Complaint(
-        fault.where.site,
         "the samples hold a PIL image, which the default `collate_fn` cannot batch: "
         "the dataset has to make a tensor of it",
         note(dataset.site if dataset else None, "the dataset is made here"),
@@ -108,7 +107,6 @@ def _misused(fault: WrongType, has: str, wanted: str) -> Complaint:
     if given and is_key and (unpacked := _unpacked(given)):
         title = "Ask for a tuple with `return_dict=False`"
         return Complaint(
-            site,
             f"`{given.text}` is a string, but {problem}: unpacking a dict, or a model's record of "
             "outputs, gives its keys",
             note(unpacked, "this is unpacked"),
@@ -117,7 +115,6 @@ def _misused(fault: WrongType, has: str, wanted: str) -> Complaint:
             cause=unpacked.node,
         )
     return Complaint(
-        site,
         f"{quoted(given, 'the input')} is {has}, but {problem}",
         fixes=_fixes(fault, given) if given else [],
         cause=(given.statement.node, given.text) if given else None,

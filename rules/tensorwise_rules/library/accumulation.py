@@ -108,33 +108,33 @@ def _disorders(events: list[Fact], facts: Facts) -> Iterator[Complaint]:
         site = event.where.site
         if isinstance(event, Clipped) and not _only_measures(site):
             yield Complaint(
-                site,
                 "this clips gradients that are still being accumulated; do it only `if "
                 "accelerator.sync_gradients`",
+                at=site,
             )
         elif isinstance(event, Stepped) and event.optimizer not in prepared and prepared:
             yield Complaint(
-                site,
                 f"{quoted(written_for(site, event.optimizer), 'this optimizer')} was not given to "
                 "`prepare`, so it steps on every batch and nothing accumulates",
+                at=site,
             )
         elif isinstance(event, Zeroed) and event.owner.is_module and len(steps) == 1:
             if not set(event.parameters).isdisjoint(steps[0].parameters):
                 yield Complaint(
-                    site,
                     "a model's `zero_grad()` clears on every batch, so nothing accumulates; call "
                     "the prepared optimizer's",
+                    at=site,
                 )
         elif isinstance(event, Zeroed) and event.owner in prepared:
             step = next((it for it in steps if it.optimizer is event.owner), None)
             if step and any(timeline.between(event.where, step.where, passes)):
                 changes = lines.move(site.statement, step.where.site.statement, after=True)
                 yield Complaint(
-                    site,
                     "under `accumulate`, this clears the accumulated gradients on the very batch "
                     "that applies them",
                     note(step.where.site, "this step gets the gradients of one batch"),
                     [Fix("Move `zero_grad()` after the step", changes)],
+                    at=site,
                 )
 
 
@@ -157,10 +157,10 @@ def _plain_loader(loop: Loop, facts: Facts) -> Iterator[Complaint]:
     is_stream = is_iterable_style(passes[0].settings.get("dataset"))
     if is_prepared and not is_stream and isinstance(loop.site.node, ast.For):
         yield Complaint(
-            loop.site.at(loop.site.node.iter),
             "this loader did not come from `prepare`, so `accumulate` does not see where an "
             "epoch ends, and every process gets all the batches",
             note(loader.site, "it is made here"),
+            at=loop.site.at(loop.site.node.iter),
         )
 
 
@@ -174,10 +174,10 @@ def check_backward(backward: DelegatedBackward, facts: Facts) -> Iterator[Compla
         source = getattr(steps, "site", site)  # the same setting, and not just the same number
         if any(it == steps and getattr(it, "site", None) is source for it in loss.site.args[1:]):
             yield Complaint(
-                loss.site,
                 f"`accelerator.backward` divides the loss by the {steps} accumulation steps, so "
                 "this divides it twice",
                 assumptions=assumptions,
+                at=loss.site,
             )
             return
     files = {place.file for place in backward.where.sites}
@@ -191,7 +191,7 @@ def check_backward(backward: DelegatedBackward, facts: Facts) -> Iterator[Compla
                 "this steps on every batch: `gradient_accumulation_steps` takes effect only "
                 "under `with accelerator.accumulate(model)`"
             )
-            yield Complaint(step.where.site, message, assumptions=assumptions)
+            yield Complaint(message, assumptions=assumptions, at=step.where.site)
 
 
 @rule(CODE, Severity.WARNING)
@@ -213,8 +213,8 @@ def check_schedule(prepared: Prepared, facts: Facts) -> Iterator[Complaint]:
             # Any other use of the setting may divide by it again.
             if uses == [length] and isinstance(getattr(length, "op", None), ast.Mult):
                 yield Complaint(
-                    made.at(length),
                     "a prepared scheduler advances only when the optimizer does, so this "
                     f"schedule is {prepared.steps} times too long: count it in updates",
                     assumptions=assumptions_of(prepared.steps),
+                    at=made.at(length),
                 )

@@ -58,10 +58,10 @@ def check(fact: Adapted, facts: Facts) -> Iterator[Complaint]:
             others = [it.node for it in twin.where.sites]
             if site := next((it for it in call.where.sites if it.node not in others), None):
                 yield Complaint(
-                    site,
                     "the base model has the adapter's layers too, so it gives the same as the "
                     "PEFT model: call that under `disable_adapter()` for a baseline",
                     note(fact.where.site, "this changes the base model in place"),
+                    at=site,
                 )
 
 

@@ -37,7 +37,6 @@ def check(fault: NoAdapterTarget, facts: Facts) -> Iterator[Complaint]:
     targets = " or ".join(f"`{name}`" for name in fault.targets[:MAX_LISTED])
     layers = ", ".join(f"`{name}`" for name in fault.layers[:MAX_LISTED])
     yield Complaint(
-        fault.where.site,
         f"no layer of the model is called {targets}, as `target_modules` has it"
         + (f"; its linear layers are called {layers}" if layers else ""),
         made_here(fault.model),
@@ -47,7 +46,6 @@ def check(fault: NoAdapterTarget, facts: Facts) -> Iterator[Complaint]:
 @rule("library/adapter", Severity.ERROR)
 def check_task(fault: CannotGenerate, facts: Facts) -> Iterator[Complaint]:
     yield Complaint(
-        fault.where.site,
         f"the task type `{fault.task}` is for a model that generates text, but this one has no "
         "`prepare_inputs_for_generation`: leave `task_type` out, or name the model's own task",
         made_here(fault.model),

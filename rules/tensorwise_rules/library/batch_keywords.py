@@ -42,7 +42,7 @@ OF_A_BATCH = ("tokenize", "collate", "preprocess", "token_labels")
 
 @rule("library/batch-keywords", Severity.ERROR)
 def check(call: KeywordsRefused, facts: Facts) -> Iterator[Complaint]:
-    function, site = call.function, call.where.site
+    function = call.function
     tensors = {name: value for name, value in call.given.items() if isinstance(value, Tensor)}
     is_batch = any(step.op in OF_A_BATCH for it in tensors.values() for step in history(it))
     if not is_batch or function.file.is_installed or not may_blame(call.where):
@@ -66,4 +66,4 @@ def check(call: KeywordsRefused, facts: Facts) -> Iterator[Complaint]:
     else:
         return
     related = note(Site(function.file, spec.args[0]) if spec.args else None, "its parameters")
-    yield Complaint(site, problem, related, fixes, cause=function.node)
+    yield Complaint(problem, related, fixes, cause=function.node)

@@ -49,7 +49,6 @@ def check(fact: DetectorTrained, facts: Facts) -> Iterator[Complaint]:
         more = str(classes + 1) if is_literal(argument) else f"{argument.text} + 1"
         fixes = [Fix(f"Count the background: `{more}`", (edits.replace(argument, more),))]
     yield Complaint(
-        fact.where.site,
         f"the detector's classes end at {classes - 1}, as the background is class 0, but the "
         f"labels go up to {values.high}",
         note(argument, "the number of classes is given here")

@@ -75,10 +75,10 @@ def _words(fault: DetectorInput) -> str:
 
 @rule(CODE, Severity.ERROR)
 def check(fault: DetectorInput, facts: Facts) -> Iterator[Complaint]:
-    value, site = fault.value, fault.where.site
+    value = fault.value
     field = "dtype" if fault.breach is Breach.DTYPE else "shape"
     made = origin(value, field).site if isinstance(value, Tensor) else None
-    yield Complaint(site, _words(fault), note(made, "it is made here"), _fixes(fault))
+    yield Complaint(_words(fault), note(made, "it is made here"), _fixes(fault))
 
 
 def _fixes(fault: DetectorInput) -> list[Fix]:
@@ -101,16 +101,14 @@ def _fixes(fault: DetectorInput) -> list[Fix]:
 @rule(CODE, Severity.ERROR)
 def check_output(fault: DetectionsAsLosses, facts: Facts) -> Iterator[Complaint]:
     yield Complaint(
-        fault.where.site,
         f"after `eval()` a detector gives a list of detections, which has no `.{fault.op}()`: it "
-        "gives its dict of losses only in training mode",
+        "gives its dict of losses only in training mode"
     )
 
 
 @rule(CODE, Severity.ERROR)
 def check_anchors(fault: AnchorLevels, facts: Facts) -> Iterator[Complaint]:
     yield Complaint(
-        fault.where.site,
         "the `AnchorGenerator` needs a tuple of `sizes` and one of `aspect_ratios` for each "
         f"feature map: it has {fault.anchors}, but the backbone gives {fault.maps}",
         note(fault.generator, "the anchors are chosen here"),
@@ -148,8 +146,8 @@ def check_corners(fact: CornersTaken, facts: Facts) -> Iterator[Complaint]:
     site = copied_from(fact.boxes, "reshape", "view") if read else None
     if read and site and _lists_bboxes(site):
         yield Complaint(
-            site,
             f"the boxes of {read.file} are `x, y, width, height`, but a detector takes corners: "
             'convert them with `torchvision.ops.box_convert(boxes, "xywh", "xyxy")`',
             note(fact.where.site, "the detector raises here"),
+            at=site,
         )

@@ -44,7 +44,6 @@ def check(fault: CheckpointMisfit, facts: Facts) -> Iterator[Complaint]:
     site, title = fault.where.site, "Start the head afresh with `ignore_mismatched_sizes=True`"
     fixes = edits.keyword_fixes(title, site, "ignore_mismatched_sizes", "True")
     yield Complaint(
-        site,
         f"the checkpoint's weights are for a `{fault.setting}` of {fault.stored}, so they cannot "
         f"be loaded into a model that has {fault.asked}",
         fixes=fixes if fault.setting == "num_labels" else [],
@@ -54,8 +53,7 @@ def check(fault: CheckpointMisfit, facts: Facts) -> Iterator[Complaint]:
 @rule(CODE, Severity.ERROR)
 def check_keyword(fault: UnknownSetting, facts: Facts) -> Iterator[Complaint]:
     yield Complaint(
-        fault.where.site,
-        f"`{fault.keyword}` is no setting of a {fault.model}: its configuration has no such field",
+        f"`{fault.keyword}` is no setting of a {fault.model}: its configuration has no such field"
     )
 
 
@@ -63,6 +61,5 @@ def check_keyword(fault: UnknownSetting, facts: Facts) -> Iterator[Complaint]:
 def check_head(fault: NoSuchHead, facts: Facts) -> Iterator[Complaint]:
     others = ", ".join(f"`{name}`" for name in fault.others)
     yield Complaint(
-        fault.where.site,
-        f"`{fault.auto}` has no model of the family {fault.family}, which loads with {others}",
+        f"`{fault.auto}` has no model of the family {fault.family}, which loads with {others}"
     )

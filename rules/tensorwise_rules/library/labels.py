@@ -71,7 +71,6 @@ def check(fault: LabelsMisfit, facts: Facts) -> Iterator[Complaint]:
     else:
         problem = f"the loss of {model} does not take that"
     yield Complaint(
-        where.site,
         f"{name} is {typed(labels)}, but {problem}",
         made_here(fault.model) + shape_note(labels),
         appended(where, labels, suffix, "Convert the labels"),
@@ -90,7 +89,6 @@ def check_values(fact: IndicesTaken, facts: Facts) -> Iterator[Complaint]:
         return
     (values, assumptions), where = found, fact.where
     yield Complaint(
-        where.site,
         f"{model_name(where)} has {count(fact.count, 'class', 'classes')}, so labels end at "
         f"{fact.count - 1}, but {name_of(where, fact.indices, '`labels`')} runs from "
         f"{values.low} to {values.high}",

@@ -51,7 +51,7 @@ def check_assignment(fault: ReadOnlyAttribute, facts: Facts) -> Iterator[Complai
             text = f"{owner}.save_hyperparameters({value})"
             fixes.append(Fix(f"Write `{text}`", (edits.replace(statement, text),)))
     message = f"`{name}` is a property of Lightning's, and cannot be assigned: {advice}"
-    yield Complaint(fault.where.site, message, fixes=fixes)
+    yield Complaint(message, fixes=fixes)
 
 
 @rule(CODE, Severity.ERROR, absence=True)
@@ -59,4 +59,4 @@ def check_key(fault: MissingHyperparameter, facts: Facts) -> Iterator[Complaint]
     reason = "nothing has been saved with `save_hyperparameters()`"
     if fault.saved:
         reason = "the saved ones are " + ", ".join(f"`{name}`" for name in fault.saved)
-    yield Complaint(fault.where.site, f"there is no hyperparameter `{fault.key}`: {reason}")
+    yield Complaint(f"there is no hyperparameter `{fault.key}`: {reason}")

@@ -70,7 +70,6 @@ def check_missing(fault: HookMissing, facts: Facts) -> Iterator[Complaint]:
     others += [name for name in methods if name in ("train_step", "training_dataloader")]
     alike = nearest(fault.hook, others, 0.8)
     yield Complaint(
-        fault.where.site,
         f"the Trainer needs a method `{fault.hook}`, which `{class_name(fault.owner)}` does not "
         "have" + (f"; is `{alike}` meant to be it?" if alike else ""),
         note(heading(methods[alike]) if alike else None, "Lightning does not call this"),
@@ -82,9 +81,9 @@ def check_signature(fault: HookSignature, facts: Facts) -> Iterator[Complaint]:
     hook = fault.hook
     passed = ", ".join("stage=..." if name == "stage" else name for name in fault.arguments)
     yield Complaint(
-        heading(Site(hook.file, hook.node)),
         f"Lightning calls `{hook.name}({passed})`, which does not fit these parameters",
         note(fault.where.site, "this raises"),
+        at=heading(Site(hook.file, hook.node)),
     )
 
 
@@ -92,11 +91,11 @@ def check_signature(fault: HookSignature, facts: Facts) -> Iterator[Complaint]:
 def check_loader(fault: NoLoader, facts: Facts) -> Iterator[Complaint]:
     name, related = fault.hook.name, note(fault.where.site, "this raises")
     if fault.attribute is None:
-        yield Complaint(result_of(fault.hook), f"`{name}` gives None, not a loader", related)
+        yield Complaint(f"`{name}` gives None, not a loader", related, at=result_of(fault.hook))
     else:
         yield Complaint(
-            fault.attribute,
             f"`{name}` needs `{fault.attribute.text}`, which `setup` does not assign for the "
             f'stage "{fault.stage}"',
             related,
+            at=fault.attribute,
         )

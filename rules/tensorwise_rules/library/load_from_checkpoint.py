@@ -72,7 +72,6 @@ def check_receiver(fault: LoadedOnInstance, facts: Facts) -> Iterator[Complaint]
         target = f"{receiver.text} = " if isinstance(call.parent, ast.Expr) else ""
         fixes.append(Fix(f"Call it on `{cls}`", (edits.replace(receiver, target + cls),)))
     yield Complaint(
-        call,
         "`load_from_checkpoint` builds a new model, and cannot be called on an instance: call it "
         f"on `{name}`, and keep the result",
         fixes=fixes,
@@ -83,7 +82,6 @@ def check_receiver(fault: LoadedOnInstance, facts: Facts) -> Iterator[Complaint]
 def check_arguments(fault: ArgumentsNotSaved, facts: Facts) -> Iterator[Complaint]:
     names = ", ".join(f"`{name}`" for name in fault.names)
     yield Complaint(
-        fault.where.site,
         f"`{fault.cls.name}` needs {names}, which the checkpoint does not hold: pass the value "
-        "here, or save it with `save_hyperparameters()`",
+        "here, or save it with `save_hyperparameters()`"
     )

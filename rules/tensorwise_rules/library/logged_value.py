@@ -85,7 +85,7 @@ def check(fault: Unloggable, facts: Facts) -> Iterator[Complaint]:
         and value.dtype.is_float
     ):
         fixes = edits.suffix_fixes("Log its mean", given, ".mean()")
-    yield Complaint(call, message, shape_note(value) if isinstance(value, Tensor) else [], fixes)
+    yield Complaint(message, shape_note(value) if isinstance(value, Tensor) else [], fixes)
 
 
 @rule("library/logged-value", Severity.ERROR)
@@ -99,7 +99,6 @@ def check_repeat(logged: Logged, facts: Facts) -> Iterator[Complaint]:
         if is_same and first.where.loop is logged.where.loop and is_certain(first):
             if first.where.time < logged.where.time and first.style != logged.style:
                 yield Complaint(
-                    logged.where.site,
                     f'"{logged.key}" is logged twice in `{logged.hook}` with other options, which '
                     "Lightning does not allow",
                     note(first.where.site, "it is first logged here"),

@@ -55,9 +55,8 @@ def check(call: Collective, facts: Facts) -> Iterator[Complaint]:
         has_other_way = branch.orelse or isinstance(branch.body[-1], (ast.Return, ast.Continue))
         if not has_other_way and not any(_waits_instead(it, branch) for it in others):
             yield Complaint(
-                call.where.site,
                 f"{quoted(callee_of(call.where.site), 'this call')} waits for every process, but "
-                "only the main one gets here, so with several it hangs",
+                "only the main one gets here, so with several it hangs"
             )
             return
 

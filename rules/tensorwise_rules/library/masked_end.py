@@ -41,8 +41,8 @@ from tensorwise_rules.queries.operands import note
 def check(fact: EndMasked, facts: Facts) -> Iterator[Complaint]:
     if fact.where.grad_enabled and fact.labels.site:
         yield Complaint(
-            fact.labels.site,
             "the padding token is the end token, so this collator leaves the end of each text out "
             "of the loss, and the model never learns to stop: use another `pad_token`",
             note(fact.ended, "these texts close with it"),
+            at=fact.labels.site,
         )

@@ -48,7 +48,6 @@ def check(fault: MetricElsewhere, facts: Facts) -> Iterator[Complaint]:
             kind = "Dict" if isinstance(holder.node, (ast.Dict, ast.DictComp)) else "List"
             fixes.append(edits.registering_fix(holder, f"Module{kind}"))
     yield Complaint(
-        where.site,
         "this metric keeps its totals on the CPU, but "
         f"{name_of(where, fault.given, 'the prediction')} is on {device_name(device)}",
         note(made, f"this {class_name(fault.metric)} is not moved"),

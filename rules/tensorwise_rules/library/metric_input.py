@@ -51,7 +51,7 @@ def check_argument(fault: MetricArgument, facts: Facts) -> Iterator[Complaint]:
             f"`{fault.parameter}` must be at least 2, not {fault.value}; one score for each "
             'sample is the task "binary"'
         )
-    yield Complaint(fault.where.site, message, assumptions=assumptions_of(fault.value))
+    yield Complaint(message, assumptions=assumptions_of(fault.value))
 
 
 @rule(CODE, Severity.ERROR)
@@ -76,7 +76,6 @@ def check_shapes(fault: MetricShapes, facts: Facts) -> Iterator[Complaint]:
     }[fault.wanted]
     source = getattr(fault.classes, "site", None)
     yield Complaint(
-        where.site,
         message,
         note(source, "the number of classes is set here") + shape_note(preds),
         _count_fixes(fault, source) if fault.wanted == "classes" else _shape_fixes(fault),
@@ -121,7 +120,4 @@ def check_dtype(fault: MetricDType, facts: Facts) -> Iterator[Complaint]:
         yield from complain(fault, facts, fault.tensor, INT64, lambda has: f"{needs}, but {has}")
     else:
         name = name_of(fault.where, fault.tensor, "the prediction")
-        yield Complaint(
-            fault.where.site,
-            f"this metric ranks by scores or probabilities, but {name} holds labels",
-        )
+        yield Complaint(f"this metric ranks by scores or probabilities, but {name} holds labels")

@@ -76,7 +76,6 @@ def check(read: MetricUsed, facts: Facts) -> Iterator[Complaint]:
         if not reads and isinstance(call.statement.node, (ast.Assign, ast.Expr)):
             fixes.append(Fix(f"Add `{text}`", lines.add_after(call.statement, text)))
     yield Complaint(
-        call,
         f"{quoted(receiver, 'this metric')} is never reset, so this mixes in every earlier epoch",
         note(metric.site, "it is made here, once"),
         fixes,

@@ -52,7 +52,6 @@ def check(fact: Measured, facts: Facts) -> Iterator[Complaint]:
     if values and isinstance(count, int) and fact.ignored is None:
         if values.low < 0 or values.high >= count:
             yield Complaint(
-                where.site,
                 f"this {fact.task} metric takes targets from 0 to {count - 1}, but "
                 f"{name_of(where, target, 'its target')} runs from {values.low} to {values.high}",
                 note(values.site, "the values come from here"),
@@ -63,7 +62,6 @@ def check(fact: Measured, facts: Facts) -> Iterator[Complaint]:
         return
     if isinstance(count, int) and fact.ignored is None and (chosen := _choices(preds)) > count:
         yield Complaint(
-            where.site,
             f"this {fact.task} metric has {count} classes, but "
             f"{name_of(where, preds, 'the prediction')} is chosen among {chosen}",
             note(preds.site, "the class is picked here"),
@@ -71,20 +69,17 @@ def check(fact: Measured, facts: Facts) -> Iterator[Complaint]:
         )
     elif target.op in SCORES and preds.op not in SCORES:
         yield Complaint(
-            where.site,
             f"{name_of(where, target, 'the target')} holds a model's scores, where this metric "
-            "takes the true labels; the predictions come first",
+            "takes the true labels; the predictions come first"
         )
     elif fact.is_one_way and _is_predicted(target) and _is_given(preds):
         yield Complaint(
-            where.site,
             f"{name_of(where, target, 'the target')} holds a model's predictions, where this "
-            "metric takes the true labels; the predictions come first",
+            "metric takes the true labels; the predictions come first"
         )
     elif fact.task == "multiclass" and preds.op in SCORES and preds.shape and target.shape:
         if preds.rank == target.rank:
             yield Complaint(
-                where.site,
                 f"{name_of(where, preds, 'the prediction')} holds scores, but has the target's "
                 f"shape {spell_shape(preds.shape)}, so this multiclass metric takes them for "
                 "labels; give it the target as class indices",

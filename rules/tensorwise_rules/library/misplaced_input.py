@@ -36,7 +36,6 @@ from tensorwise_rules.library._model_calls import model_name
 @rule("library/misplaced-input", Severity.WARNING)
 def check(fact: PartMisplaced, facts: Facts) -> Iterator[Complaint]:
     yield Complaint(
-        fact.where.site,
         f"{model_name(fact.where)} gets the tokenizer's `{fact.part}` as its `{fact.role}`: pass "
-        "each under its own keyword",
+        "each under its own keyword"
     )

@@ -38,7 +38,7 @@ MAX_LISTED = 8
 
 @rule("library/missing-key", Severity.ERROR, needs=Facts.is_unguarded)
 def check(fault: AbsentKey, facts: Facts) -> Iterator[Complaint]:
-    where, lineage = fault.where, fault.lineage
+    lineage = fault.lineage
     how, place, new_key = lineage.gone.get(fault.key, (None, None, None))
     problem = f"{lineage.what} has no {fault.key!r}"
     if fault.op == "pad":
@@ -47,7 +47,6 @@ def check(fault: AbsentKey, facts: Facts) -> Iterator[Complaint]:
     listed = ", ".join(map(repr, keys[:MAX_LISTED])) + ", …" * (len(keys) > MAX_LISTED)
     meant = new_key if how else nearest(str(fault.key), keys, 0.8)
     yield Complaint(
-        where.site,
         f"{problem}: {how or f'there is only {listed}'}" if how or keys else problem,
         note(place, "because of this"),
         _keep(place) if how == DROPPED else _respell(fault, meant),

@@ -66,7 +66,7 @@ def check(fact: OutputLacks, facts: Facts) -> Iterator[Complaint]:
     else:
         message = f"the `{name}` of this model's output is None"
     yield Complaint(
-        site, message, note(maker, "the model is called here"), fixes, cause=maker and maker.node
+        message, note(maker, "the model is called here"), fixes, cause=maker and maker.node
     )
 
 

@@ -61,7 +61,7 @@ def check(fault: UnevenTokens, facts: Facts) -> Iterator[Complaint]:
         related = note(fault.collator, "the collator is made here")
         fixes = _other_collator(fault.collator) if fault.key in ("labels", "label") else []
         if not _may_be_even(fault.count, fault.where):
-            yield Complaint(fault.where.site, problem, related, fixes, cause=fault.count.site)
+            yield Complaint(problem, related, fixes, cause=fault.count.site)
     else:
         taker = "the default collator" if fault.by == "stacking" else ""
         yield from _complaint(fault.count, fault.where, taker)
@@ -121,11 +121,11 @@ def _complaint(count: TokenCount, where: Where, taker: str) -> Iterator[Complain
         fixes = [Fix(f"Tokenize with `{title}`", changed)]
     what = f"texts differ in length and {why}" if source else "samples differ in size"
     yield Complaint(
-        where.site,
         f"the {what}, so {taker or 'the tokenizer'} cannot make one tensor of them",
         note(source, "they are tokenized here") if taker else [],
         fixes,
         cause=source.node if source else None,
+        at=where.site,
     )
 
 

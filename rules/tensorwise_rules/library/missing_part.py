@@ -45,7 +45,6 @@ def check(fact: MissingPart, facts: Facts) -> Iterator[Complaint]:
     if fact.part in BODIES and body in parts:
         fixes = [Fix(f"Use `{body}`", (edits.replace_end(site, fact.part, str(body)),))]
     yield Complaint(
-        site,
         f"this {class_name(model)} has no `{fact.part}`; its parts are "
         + ", ".join(f"`{name}`" for name in parts),
         made_here(model),

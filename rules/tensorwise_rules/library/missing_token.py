@@ -44,9 +44,7 @@ PROBLEMS = {
 def check(fault: MissingToken, facts: Facts) -> Iterator[Complaint]:
     related = note(fault.loaded, "the tokenizer is loaded here")
     cause = fault.loaded.node, fault.role
-    yield Complaint(
-        fault.where.site, PROBLEMS[fault.role], related, _fixes(fault, facts), cause=cause
-    )
+    yield Complaint(PROBLEMS[fault.role], related, _fixes(fault, facts), cause=cause)
 
 
 def _fixes(fault: MissingToken, facts: Facts) -> list[Fix]:

@@ -59,7 +59,6 @@ def check(fault: InputMisfit, facts: Facts) -> Iterator[Complaint]:
     }
     is_of_ids = fault.problem not in ("padding", "decoder")
     yield Complaint(
-        where.site,
         f"{model_name(where)} {problems[fault.problem]}",
         shape_note(ids) * is_of_ids + made_here(fault.model),
         _fixes(fault),
@@ -102,7 +101,6 @@ def check_kind(fault: NotATensor, facts: Facts) -> Iterator[Complaint]:
         if given and isinstance(site.node, ast.Call) and site.node.args == [given.node]:
             fixes = [Fix("Spread it with `**`", (edits.before(given, "**"),))]
     yield Complaint(
-        site,
         f"{model_name(fault.where)} needs a tensor as its `{fault.role}`, but "
         f"{quoted(given, 'that')} is {problem}",
         fixes=fixes,
@@ -114,4 +112,4 @@ def check_keyword(fault: UnknownArgument, facts: Facts) -> Iterator[Complaint]:
     message = f"{model_name(fault.where)} takes no `{fault.keyword}`"
     if fault.keyword == "token_type_ids":
         message += ": ask the tokenizer for `return_token_type_ids=False`"
-    yield Complaint(fault.where.site, message, made_here(fault.model))
+    yield Complaint(message, made_here(fault.model))

@@ -76,9 +76,9 @@ def check(fit: Fitted, facts: Facts) -> Iterator[Complaint]:
         fixes = edits.keyword_fixes(f'Pass `mode="{best}"`', site, "mode", f'"{best}"', position)
         is_spread = any(it.arg is None for it in getattr(site.node, "keywords", ()))
         yield Complaint(
-            site,
             f'`{reader}` takes the {ENDS[str(mode)]} "{key}" for the best, '
             f"but that is the {ENDS[best]}",
             note(logged[0].where.site, "it is logged here"),
             [] if is_spread else fixes,
+            at=site,
         )

@@ -90,11 +90,11 @@ def check(fit: Fitted, facts: Facts) -> Iterator[Complaint]:
         text = edits.literal(alike or "")
         fixes = [Fix(f"Monitor {text}", (edits.replace(place, text),))] if place and alike else []
         yield Complaint(
-            place or site,
             f'`{reader}` monitors "{key}", but `fit` logs {logged}'
             + ("" if fit.validates else ", and runs no validation"),
             note(fit.where.site, "the model is fitted here"),
             fixes,
+            at=place or site,
         )
 
 

@@ -52,4 +52,4 @@ def check(fault: NoLoss, facts: Facts) -> Iterator[Complaint]:
     else:
         problem = "the model gives `Trainer` no loss, as the batch has no 'labels'"
         problem += f"; it dropped {dropped}, for which `forward` has no parameter" * bool(dropped)
-    yield Complaint(fault.where.site, problem, cause=problem)
+    yield Complaint(problem, cause=problem)

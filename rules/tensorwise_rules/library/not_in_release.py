@@ -40,7 +40,6 @@ def check(fault: NotInRelease, facts: Facts) -> Iterator[Complaint]:
         return  # it may have asked for the version
     if own := fault.override:
         yield Complaint(
-            site,
             f"`Trainer` passes `{name}` to `{own.name}`, but this override does not take it",
             note(Site(own.file, own.node.args.args[0]), "its parameters"),
             add_parameter(own, name),
@@ -55,7 +54,7 @@ def check(fault: NotInRelease, facts: Facts) -> Iterator[Complaint]:
                 text = successor + word.text.removeprefix(name)
                 fix = Fix(f"Use `{successor}`", (edits.replace(word, text),))
                 problem += f": it is `{successor}`"
-            yield Complaint(word, problem, fixes=[fix])
+            yield Complaint(problem, fixes=[fix], at=word)
     elif isinstance(site.node, ast.Attribute):
         if any(it.value == name for it in nodes_of(site.file.tree, ast.Constant)):
             return  # it is asked for, as by `hasattr`
@@ -65,4 +64,4 @@ def check(fault: NotInRelease, facts: Facts) -> Iterator[Complaint]:
         elif name.endswith("encode_plus"):
             tokenizer = site.at(site.node.value).text
             fixes = [Fix("Call the tokenizer itself", (edits.replace(site, tokenizer),))]
-        yield Complaint(site, f"a tokenizer has no `{name}` any more", fixes=fixes)
+        yield Complaint(f"a tokenizer has no `{name}` any more", fixes=fixes)

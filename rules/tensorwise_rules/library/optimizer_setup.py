@@ -79,7 +79,7 @@ def check(fault: OptimizerSetup, facts: Facts) -> Iterator[Complaint]:
             text = f"[{first}], [{second}]"
             fixes.append(Fix(f"Return `{text}`", (edits.replace(site, text),)))
     message = f"`configure_optimizers` returns {PROBLEMS[fault.problem]}"
-    yield Complaint(site, message, note(fault.where.site, "this raises"), fixes)
+    yield Complaint(message, note(fault.where.site, "this raises"), fixes, at=site)
 
 
 @rule(CODE, Severity.ERROR)
@@ -93,7 +93,7 @@ def check_mode(fault: WrongOptimisation, facts: Facts) -> Iterator[Complaint]:
             "already freed the values saved for its gradients (its graph)"
         )
         removal = lines.remove(fault.place.statement) if is_discarded(fault.place) else ()
-        yield Complaint(fault.place, message, fixes=[Fix("Leave it to Lightning", removal)])
+        yield Complaint(message, fixes=[Fix("Leave it to Lightning", removal)], at=fault.place)
         return
     keyword = argument_node(fault.place.node, None, fault.word)
-    yield Complaint(fault.place.at(keyword) if keyword else fault.place, message)
+    yield Complaint(message, at=fault.place.at(keyword) if keyword else fault.place)

@@ -57,7 +57,6 @@ def check(fact: Continued, facts: Facts) -> Iterator[Complaint]:
     fixes = edits.keyword_fixes("Pad on the left", call, "padding_side", '"left"')
     if facts.may_blame(fact.where, fact.ids):
         yield Complaint(
-            fact.where.site,
             "the prompts are padded on the right, so the shorter ones are continued from a padding "
             'token: use `padding_side="left"`',
             note(made, "this tokenizer pads on the right"),

@@ -47,10 +47,10 @@ def check(fault: UnfitPixels, facts: Facts) -> Iterator[Complaint]:
     if fault.need is Need.BYTES and pixels.dtype:
         given = f"of {pixels.dtype.name}"
     yield Complaint(
-        fault.transform or call,
         f"`{fault.op}` {NEEDS[fault.need]}, but is given one {given}",
         note(call if fault.transform else None, "the transform is applied here"),
         _fixes(fault),
+        at=fault.transform,
     )
 
 

@@ -82,4 +82,4 @@ def check(backward: Backpropagated, facts: Facts) -> Iterator[Complaint]:
             text = f"{name}.backward({site.at(loss).text})"
             fixes.append(Fix(f"Use `{name}.backward`", (edits.replace(site, text),)))
     message = f"this does not {effect}, as `{name}.backward(...)` does"
-    yield Complaint(site, message, fixes=fixes, assumptions=assumptions_of(prepared.steps))
+    yield Complaint(message, fixes=fixes, assumptions=assumptions_of(prepared.steps))

@@ -48,7 +48,7 @@ def check(fact: Prepared, facts: Facts) -> Iterator[Complaint]:
     if is_shuffled or (len(names) != len(given) > 1):
         text = ", ".join(given)
         yield Complaint(
-            target,
             f"the results come in the order of the arguments, which is `{text}`",
             fixes=[Fix(f"Assign them to `{text}`", (edits.replace(target, text),))],
+            at=target,
         )

@@ -37,4 +37,4 @@ def check(fault: BadSetup, facts: Facts) -> Iterator[Complaint]:
     if (name := fault.keyword) and fault.cure:
         fixes = edits.keyword_fixes(f"Use `{name}={fault.cure}`", place, name, fault.cure)
     related = note(place, "it is made here") if place and place.node is not site.node else []
-    yield Complaint(site, fault.problem, related, fixes, cause=fault.problem)
+    yield Complaint(fault.problem, related, fixes, cause=fault.problem)

@@ -58,7 +58,6 @@ def check(fact: Rescaled, facts: Facts) -> Iterator[Complaint]:
     if scaling := _scaling(fact.pixels):
         call = fact.where.site
         yield Complaint(
-            call,
             "the processor divides by 255, but these pixels are already between 0 and 1",
             scaling,
             edits.keyword_fixes("Pass `do_rescale=False`", call, "do_rescale", "False"),
@@ -70,7 +69,7 @@ def check_division(fact: Attempted, facts: Facts) -> Iterator[Complaint]:
     if fact.args[1:] == (255,) and (scaling := _scaling(fact.args[0])):
         if facts.may_blame(fact.where) and facts.is_unguarded(fact.where):
             message = "this divides by 255, but these pixels are already between 0 and 1"
-            yield Complaint(fact.where.site, message, scaling)
+            yield Complaint(message, scaling)
 
 
 @rule(CODE, Severity.WARNING)
@@ -79,4 +78,4 @@ def check_statistics(fact: Normalized, facts: Facts) -> Iterator[Complaint]:
     if numbers and all(isinstance(it, (int, float)) and it > MIN_BYTE_SPREAD for it in numbers):
         if (scaling := _scaling(fact.image)) and facts.may_blame(fact.where):
             message = "these pixels are between 0 and 1, but the mean and spread are for 0 to 255"
-            yield Complaint(fact.where.site, message, scaling)
+            yield Complaint(message, scaling)

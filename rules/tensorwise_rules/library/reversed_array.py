@@ -33,7 +33,6 @@ from tensorwise_rules.queries.operands import note
 @rule("library/reversed-array", Severity.ERROR)
 def check(fault: ReversedArray, facts: Facts) -> Iterator[Complaint]:
     yield Complaint(
-        fault.where.site,
         "a reversed view of an array has a negative stride, and cannot become a tensor",
         note(fault.reversal, "it is reversed here"),
         [Fix("Copy it with `.copy()`", edits.append(fault.reversal, ".copy()"))],

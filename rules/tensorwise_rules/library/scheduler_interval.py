@@ -78,11 +78,11 @@ def check(fact: SteppedByEpoch, facts: Facts) -> Iterator[Complaint]:
     if any(it.scheduler is fact.scheduler for it in facts.of(SchedulerStepped)):
         return
     yield Complaint(
-        result,
         "this schedule is counted in batches, but Lightning steps it once in each epoch unless "
         'it is returned with `"interval": "step"`',
         note(made, "it is made here"),
         _fixes(result),
+        at=result,
     )
 
 

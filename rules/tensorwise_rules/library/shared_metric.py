@@ -87,8 +87,8 @@ def check(fit: Fitted, facts: Facts) -> Iterator[Complaint]:
         is_parted = any(use == "reset" and not hook.endswith("epoch_end") for use, hook in uses)
         if training and validation and is_read and not is_parted:
             yield Complaint(
-                validation.where.site,
                 "this metric is also updated in `training_step`, so its result mixes training "
                 "and validation; use one object for each",
                 note(training.where.site, "the training batches are added here"),
+                at=validation.where.site,
             )

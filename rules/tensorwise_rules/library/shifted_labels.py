@@ -53,7 +53,6 @@ def check(fact: LabelsShifted, facts: Facts) -> Iterator[Complaint]:
         if source in starts:
             if cut and start - starts[source] == 1:
                 yield Complaint(
-                    fact.where.site,
                     "the labels are one token ahead of the input, but the model shifts them "
                     "itself, so it learns the token after the next: use the input's own tokens",
                     note(cut, "they are shifted here"),

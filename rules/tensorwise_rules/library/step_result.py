@@ -64,11 +64,11 @@ def check(fault: StepResult, facts: Facts) -> Iterator[Complaint]:
     else:
         given = "a number, which has no gradient" if items_of(result) is None else "several values"
     yield Complaint(
-        site,
         f"`training_step` returns {given}, but Lightning needs the loss as a tensor, alone or "
         'under the key "loss"',
         note(fault.where.site, "this raises"),
         _fixes(site, result),
+        at=site,
     )
 
 

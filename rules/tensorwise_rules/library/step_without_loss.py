@@ -68,4 +68,4 @@ def check(fact: NoLoss, facts: Facts) -> Iterator[Complaint]:
     else:
         mistake = "steps no optimizer, though `automatic_optimization` is off,"
     if may_blame(step.file):
-        yield Complaint(heading(step), f"`training_step` {mistake} and the model never changes")
+        yield Complaint(f"`training_step` {mistake} and the model never changes", at=heading(step))

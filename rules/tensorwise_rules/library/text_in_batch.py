@@ -34,7 +34,6 @@ def check(fault: TextInBatch, facts: Facts) -> Iterator[Complaint]:
     is_label = fault.key in ("label", "labels", "label_ids")
     cure = "turn them into numbers" if is_label else "remove that column"
     yield Complaint(
-        fault.where.site,
         f"{fault.key!r} holds strings, of which the collator cannot make a tensor: {cure}",
         note(fault.collator, "the collator is made here"),
         cause=fault.collator.node if fault.collator else None,

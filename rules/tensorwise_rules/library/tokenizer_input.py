@@ -40,9 +40,9 @@ def check(fault: NotText, facts: Facts) -> Iterator[Complaint]:
     given = written_for(site, fault.value)
     name = quoted(given, "the input")
     if fault.what is None:
-        yield Complaint(site, f"{name} comes from a column with blank cells, which are no strings")
+        yield Complaint(f"{name} comes from a column with blank cells, which are no strings")
         return
     is_listable = isinstance(fault.value, Modelled) and form_of(fault.value) is not Form.FRAME
     changes = edits.surround(given, "list(") if given and is_listable else ()
     message = f"{name} is {fault.what}, but a tokenizer takes a string or a list of strings"
-    yield Complaint(site, message, fixes=[Fix("Make a list of it", changes)])
+    yield Complaint(message, fixes=[Fix("Make a list of it", changes)])

@@ -64,10 +64,10 @@ def check(fault: Unsupported, facts: Facts) -> Iterator[Complaint]:
     advice = f"use `{successor}`" if successor else ADVICE.get(word)
     state = "no longer supports" if fault.alike is None else "has no argument"
     yield Complaint(
-        heading(fault.place) if fault.place else keyword or call,
         f"Lightning's Trainer {state} `{word}`" + (f": {advice}" if advice else ""),
         note(call if fault.place else None, "this raises"),
         _fixes(keyword, successor) if keyword else [],
+        at=heading(fault.place) if fault.place else keyword or call,
     )
 
 
@@ -90,14 +90,14 @@ def _fixes(keyword: Site, successor: str | None) -> list[Fix]:
 
 @rule(CODE, Severity.ERROR)
 def check_class(fault: ForeignObject, facts: Facts) -> Iterator[Complaint]:
-    call, name = fault.where.site, class_name(fault.given)
+    name = class_name(fault.given)
     message = f"the Trainer needs a `{fault.wanted}`, and `{name}` does not derive from one"
     if fault.other:
         message = (
             f"`{name}` comes from the package `{fault.other}` and the Trainer from "
             f"`{fault.package}`, which does not accept it: import both from one package"
         )
-    yield Complaint(call, message, note(fault.given.site, "it is made here"))
+    yield Complaint(message, note(fault.given.site, "it is made here"))
 
 
 @rule(CODE, Severity.ERROR)
@@ -115,4 +115,4 @@ def check_setup(fault: TrainerSetup, facts: Facts) -> Iterator[Complaint]:
             "`enable_checkpointing=False` rules out a `ModelCheckpoint` in `callbacks`"
         ),
     }[fault.problem]
-    yield Complaint(fault.place, message)
+    yield Complaint(message, at=fault.place)

@@ -60,14 +60,14 @@ def check(fault: TransformMisused, facts: Facts) -> Iterator[Complaint]:
     elif fault.slip is Slip.SIZE_IN_PARTS:
         first, second = edits.arguments(call)[:2]
         changes = edits.before(first, "("), edits.after(second, ")")
-        yield Complaint(call, WORDS[fault.slip], fixes=[Fix("Give the size as a tuple", changes)])
+        yield Complaint(WORDS[fault.slip], fixes=[Fix("Give the size as a tuple", changes)])
     elif made and (
         fault.slip in (Slip.TOO_LATE, Slip.CROPS) or not isinstance(call.node, ast.Call)
     ):
-        yield Complaint(made, WORDS[fault.slip], note(call, "the transform is applied here"))
+        yield Complaint(WORDS[fault.slip], note(call, "the transform is applied here"), at=made)
     else:
         related = note(made, "the transform is made here")
-        yield Complaint(call, WORDS[fault.slip], related, _fixes(fault, call))
+        yield Complaint(WORDS[fault.slip], related, _fixes(fault, call))
 
 
 def _not_made(fault: TransformMisused, cls: Class) -> Complaint:
@@ -75,9 +75,9 @@ def _not_made(fault: TransformMisused, cls: Class) -> Complaint:
     is_called = getattr(holder, "callee", None) is cls
     written = callee_of(holder) if is_called else written_for(holder, cls)
     return Complaint(
-        written or holder,
         f"`{name}` is the class: the transform is `{name}()`",
         fixes=[Fix(f"Make it with `{name}()`", (edits.after(written, "()"),))] if written else [],
+        at=written or holder,
     )
 
 
@@ -104,7 +104,6 @@ def check_mask(fault: MaskSize, facts: Facts) -> Iterator[Complaint]:
     sides = zip(fault.image, fault.mask, ("high", "wide"), strict=True)
     image, mask, word = next(side for side in sides if differs(*side[:2]))
     yield Complaint(
-        fault.where.site,
         f"Albumentations needs an image and a mask of one size, but the image is {image} pixels "
-        f"{word} and the mask {mask}",
+        f"{word} and the mask {mask}"
     )

@@ -91,6 +91,6 @@ def check(fit: Fitted, facts: Facts) -> Iterator[Complaint]:
                 is_used = any(references(method.file, method.node, files))
                 if not is_used and (meant is MISSING or isinstance(meant, Builtin)):
                     yield Complaint(
-                        heading(Site(method.file, method.node)),
                         f"Lightning never calls `{name}`; the hook is named `{MEANT[name]}`",
+                        at=heading(Site(method.file, method.node)),
                     )

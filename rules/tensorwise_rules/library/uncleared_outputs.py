@@ -93,11 +93,11 @@ def check(fact: Collected, facts: Facts) -> Iterator[Complaint]:
         (it for it in uses if getattr(it.parent, "attr", "") in ("append", "extend")), None
     )
     yield Complaint(
-        summary,
         f"`{summary.text}` is never emptied, so this mixes in every earlier epoch, and memory "
         "grows",
         note(added, "each step adds to it here"),
         [Fix(f"Empty it with `{text}`", changes)],
+        at=summary,
     )
 
 

@@ -49,7 +49,6 @@ def check(fact: IndicesTaken, facts: Facts) -> Iterator[Complaint]:
     are_tokens = fact.role.endswith("input_ids")
     added = _last_addition(values.site) if are_tokens and values.low >= 0 else None
     yield Complaint(
-        where.site,
         f"{model_name(where)} has embeddings for "
         f"{count(fact.count, 'token' if are_tokens else 'value')}, so its `{fact.role}` end at "
         f"{fact.count - 1}, but {name_of(where, fact.indices)} "

@@ -52,7 +52,6 @@ def check(fact: IndicesTaken, facts: Facts) -> Iterator[Complaint]:
         return
     if (isinstance(shape[1], Poly) or shape[1] > 1) and (call := given_a_list(fact.indices)):
         yield Complaint(
-            fact.where.site,
             f"{model_name(fact.where)} takes one sequence for each sample, but gets several: "
             "the tokenizer took each item of a list for a text of its own",
             note(call, "it is given the list here"),

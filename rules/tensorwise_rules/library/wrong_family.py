@@ -32,7 +32,6 @@ from tensorwise_rules.queries.operands import class_name
 @rule("library/wrong-family", Severity.WARNING)
 def check(fact: NothingLoaded, facts: Facts) -> Iterator[Complaint]:
     yield Complaint(
-        fact.where.site,
         f"the checkpoint is of the family {fact.family}, and has none of the weights of a "
         f"{class_name(fact.model)}, so they all stay random",
         assumptions=fact.model.assumptions,

@@ -54,7 +54,7 @@ def check(fault: LoaderConflict, facts: Facts) -> Iterator[Complaint]:
     setting = f"`{fault.argument}={fault.value!r}`" if plain else f"`{fault.argument}`"
     if fault.wanted is not None:
         message = f"{setting} is refused by DataLoader, which needs {fault.wanted}"
-        yield Complaint(_keyword(call, fault.argument) or call, message)
+        yield Complaint(message, at=_keyword(call, fault.argument))
         return
     assert fault.rival is not None
     rival = fault.rival_value
@@ -62,10 +62,10 @@ def check(fault: LoaderConflict, facts: Facts) -> Iterator[Complaint]:
     if isinstance(rival, Instance) and rival.site and rival.site.node.lineno != call.node.lineno:
         related += note(rival.site, f"it is this {class_name(rival)}")
     yield Complaint(
-        _keyword(call, fault.argument) or call,
         f"{setting} cannot be combined with {REASONS[fault.rival]}",
         related,
         list(_fixes(fault, call, fault.rival)),
+        at=_keyword(call, fault.argument),
     )
 
 

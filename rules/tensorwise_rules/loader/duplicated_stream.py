@@ -60,7 +60,6 @@ def check(built: LoaderBuilt, facts: Facts) -> Iterator[Complaint]:
         return
     call = site if keyword_of(site.node, "num_workers") else None
     yield Complaint(
-        site,
         f"each of the {workers} workers iterates all of `{class_name(dataset)}`, so every sample "
         f"comes {workers} times an epoch",
         note(header_of(dataset), "`__iter__` does not divide the work with `get_worker_info()`"),

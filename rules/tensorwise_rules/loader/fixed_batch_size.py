@@ -59,13 +59,13 @@ def _complaint(
     places = [place for place in written if place is not None]
     fixes = measure_fixes(places, data, size, where) if len(places) == len(written) else []
     return Complaint(
-        where.site,
         f"{subject} is made for batches of {batch.full}, but meets one of {batch.last}",
         note(next(iter(places), None), f"the size is {batch.full} here") + loader_note(batch),
         fixes + drop_last_fixes(batch),
         ON_LAST_BATCH | data.assumptions | assumptions_of(size),
         # One number that is used in several places is one mistake.
         cause=places[0].node if places else None,
+        at=where.site,
     )
 
 
@@ -154,7 +154,6 @@ def check_pairs(fact: PairedUp, facts: Facts) -> Iterator[Complaint]:
     if batch and last % 2 and facts.may_blame(data) and reaches_last_batch(where):
         if not _is_cut_short(batch, where, facts):
             yield Complaint(
-                where.site,
                 f"`Mixup` needs an even number of samples, but meets a batch of {last}",
                 loader_note(batch),
                 drop_last_fixes(batch),

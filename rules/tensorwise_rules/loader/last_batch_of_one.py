@@ -39,9 +39,9 @@ def check(fault: SingleValuePerChannel, facts: Facts) -> Iterator[Complaint]:
     if batch is None or batch.site is None or not reaches_last_batch(fault.where):
         return
     yield Complaint(
-        batch.site,
         f"this loader's batches of {batch.full} end with a single sample, and "
         f"{operation_name(fault.where).replace('this ', 'a ')} needs more to train on",
         note(layer_place(fault.where), f"torch raises here, for the shape {shape_of(fault.input)}"),
         drop_last_fixes(batch),
+        at=batch.site,
     )

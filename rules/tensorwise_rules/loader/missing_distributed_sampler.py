@@ -53,9 +53,9 @@ def check(each: LoaderPass, facts: Facts) -> Iterator[Complaint]:
     if not has_default_sampler(built) or not _is_alike_everywhere(built.given["dataset"], each):
         return
     yield Complaint(
-        built.where.site,
         "this loader has no `DistributedSampler`, so every process trains on the whole dataset",
         note(wrapper.site, "DistributedDataParallel does not divide the data"),
+        at=built.where.site,
     )
 
 

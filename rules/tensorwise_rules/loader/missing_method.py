@@ -48,10 +48,10 @@ CODE = "loader/missing-method"
 def _complaint(site: Site, dataset: Value, method: str, use: str, advice: str = "") -> Complaint:
     assert isinstance(dataset, Instance)
     return Complaint(
-        site,
         f"`{class_name(dataset)}` has no `{method}`, which {use}{advice}",
         note(header_of(dataset), f"this class needs `{method}`"),
         cause=(dataset.cls.site and dataset.cls.site.node, method),
+        at=site,
     )
 
 

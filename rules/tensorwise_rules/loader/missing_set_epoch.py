@@ -62,11 +62,11 @@ def check(each: LoaderPass, facts: Facts) -> Iterator[Complaint]:
         return
     header = epochs.site.at(getattr(epochs.site.node, "iter", epochs.site.node))
     yield Complaint(
-        header,
         "this loop never calls `set_epoch` on the DistributedSampler, so every epoch has the "
         "same order",
         note(sampler.site, "it shuffles by the epoch number"),
         _fixes(epochs, sampler, each),
+        at=header,
     )
 
 

@@ -39,7 +39,7 @@ def check(fact: NotSubscriptable, facts: Facts) -> Iterator[Complaint]:
         text = f"next(iter({loader.text}))"
         fixes.append(Fix(f"Take the first batch with `{text}`", (edits.replace(site, text),)))
     message = f"{quoted(loader, 'this')} is a DataLoader, which can be iterated but not indexed"
-    yield Complaint(site, message, fixes=fixes)
+    yield Complaint(message, fixes=fixes)
 
 
 @rule("loader/not-indexable", Severity.ERROR, watch="builtins.next")
@@ -52,7 +52,6 @@ def check_next(call: Called, facts: Facts) -> Iterator[Complaint]:
         # In a loop, a new iterator would give the first batch every time.
         changes = () if call.where.loops else (edits.replace(loader, f"iter({loader.text})"),)
         yield Complaint(
-            site,
             f"{quoted(loader, 'this')} is a DataLoader, not an iterator: call `iter` on it first",
             fixes=[Fix("Call `iter` on it", changes)],
         )

@@ -64,11 +64,11 @@ def check(each: LoaderPass, facts: Facts) -> Iterator[Complaint]:
                 return
             if (use := _matching(loop.at(read), each)) is not None:
                 yield Complaint(
-                    use,
                     f"`{collector.text}` is in the order of a shuffled loader, but is matched "
                     "here with rows that were not shuffled with it",
                     note(built.where.site, "this loader shuffles"),
                     _fixes(built.where.site, each, facts),
+                    at=use,
                 )
 
 

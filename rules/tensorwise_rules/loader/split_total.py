@@ -35,7 +35,6 @@ def check(fault: SplitTotal, facts: Facts) -> Iterator[Complaint]:
     site = fault.where.site
     dataset = written_for(site, fault.dataset)
     yield Complaint(
-        site,
         f"the parts hold {' + '.join(map(str, fault.counts))} = {sum(fault.counts)} samples, "
         f"but {quoted(dataset, 'the dataset')} has {fault.total}",
         fixes=_fixes(fault, dataset) if dataset else [],

@@ -62,7 +62,7 @@ def check_unread(fact: TransformAssigned, facts: Facts) -> Iterator[Complaint]:
     reads = (it.node for it in facts.uses(".transform", site.file) if it.node not in stores)
     owners = (facts.owners.get(it) for it in reads)
     if all(cls is not None and cls.name != SUBSET for cls in owners):
-        yield Complaint(site, f"a `Subset` never applies its `transform`: {ADVICE}")
+        yield Complaint(f"a `Subset` never applies its `transform`: {ADVICE}")
 
 
 @rule(CODE, Severity.WARNING)
@@ -86,7 +86,4 @@ def check_shared(fact: TransformAssigned, facts: Facts) -> Iterator[Complaint]:
                 parts.add(part)
     if len(parts) > 1:
         effect = "none of them is" if _augments(fact.old) else "all of them are"
-        yield Complaint(
-            where.site,
-            f"these parts share one dataset, so {effect} augmented: {ADVICE}",
-        )
+        yield Complaint(f"these parts share one dataset, so {effect} augmented: {ADVICE}")

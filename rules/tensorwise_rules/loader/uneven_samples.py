@@ -76,10 +76,10 @@ def check(stacked: OpenSizeStacked, facts: Facts) -> Iterator[Complaint]:
         isinstance(size, int) for open_ in stacked.parts for size in (open_.shape or ())[1:]
     )
     yield Complaint(
-        site,
         f"the samples have different sizes, {how}, and the default `collate_fn` cannot stack them",
         note(place, "the size is set here"),
         _fixes(site) if can_pad else [],
+        at=site,
     )
 
 

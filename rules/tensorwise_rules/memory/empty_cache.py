@@ -46,7 +46,6 @@ def check(call: Called, facts: Facts) -> Iterator[Complaint]:
     if loop.over_loader or (loop.trains and (loop,) in steps):
         changes = lines.remove(where.site.statement) if is_discarded(where.site) else ()
         yield Complaint(
-            where.site,
             "emptying the cache on every step frees no tensor, and slows the next step down",
             fixes=[Fix("Remove the call", changes)],
         )

@@ -71,7 +71,6 @@ def check(kept: Kept, facts: Facts) -> Iterator[Complaint]:
     cost = _GRAPH if freed else f"{_GRAPH} and saved activations"
     is_apart = made and made.node.lineno != site.node.lineno
     yield Complaint(
-        site,
         _message(quoted(holder, "this"), [part] if part else [], cost),
         note(made, "it is computed here, with autograd on") if is_apart else [],
         [] if part is None else _fixes(kept, part, facts),
@@ -86,7 +85,6 @@ def check_piled(piled: Piled, facts: Facts) -> Iterator[Complaint]:
     is_scalar = all(tensor.shape == () for tensor in piled.tensors)
     numbers = piled.tensors if is_scalar and not uses.as_tensor else []
     yield Complaint(
-        piled.where.site,
         _message(f"`{piled.holder}`", piled.parts, _GRAPH),
         fixes=_cures(piled.parts, is_scalar, numbers, piled.where, facts) if piled.parts else [],
     )

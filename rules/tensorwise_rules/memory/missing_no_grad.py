@@ -48,7 +48,6 @@ def check(forward: ForwardPass, facts: Facts) -> Iterator[Complaint]:
     fixes = blocks.under(loop.site.statement, "no_grad", "Put the loop")
     header = loop.site.at(getattr(loop.site.node, "iter", loop.site.node))
     yield Complaint(
-        site,
         f"{quoted(callee_of(site), 'the model')} is evaluated with autograd on, so each call saves "
         "its activations for a backward pass that never comes",
         note(header, "this loop has no `backward()` and is not under `no_grad`"),

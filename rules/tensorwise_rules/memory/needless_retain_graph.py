@@ -45,10 +45,10 @@ def check(backward: BackwardPass, facts: Facts) -> Iterator[Complaint]:
     passes = facts.at(BackwardPass, site)
     if facts.accounts_for("backward") and all(map(_is_last_use, passes)):
         yield Complaint(
-            site.at(flag),
             "no other backward pass goes through this computation, so `retain_graph=True` only "
             "keeps its intermediate results in memory during the next forward pass",
             fixes=[Fix("Remove `retain_graph=True`", edits.remove_keyword(site, "retain_graph"))],
+            at=site.at(flag),
         )
 
 

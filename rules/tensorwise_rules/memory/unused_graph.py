@@ -66,11 +66,11 @@ def check(forward: ForwardPass, facts: Facts) -> Iterator[Complaint]:
         is_simple = not hasattr(statement.node, "body")
         is_simple &= all(other.statement.node is not statement.node for other in inside)
         yield Complaint(
-            site,
             f"{quoted(site, 'this call')} evaluates the model with autograd on, so it saves "
             "intermediate results that no backward pass uses",
             fixes=blocks.under(statement, "no_grad", "Put it") if is_simple else [],
             cause=statement.node,
+            at=site,
         )
 
 

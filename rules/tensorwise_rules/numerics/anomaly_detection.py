@@ -45,10 +45,10 @@ def check(program: Program, facts: Facts) -> Iterator[Complaint]:
         if name.startswith("torch.") and (is_on or is_block) and not _is_conditional(site):
             changes = lines.remove(site.statement) if isinstance(parent, ast.Expr) else ()
             yield Complaint(
-                site,
                 "anomaly detection makes training several times slower: switch it on only while "
                 "looking for a NaN",
                 fixes=[Fix("Remove it", changes)],
+                at=site,
             )
 
 

@@ -45,7 +45,6 @@ def check(fault: UnsafeToAutocast, facts: Facts) -> Iterator[Complaint]:
             changes = tuple(dict.fromkeys((*removal, *swap)))
             fixes.append(Fix("Remove the sigmoid and use the logits loss", changes))
     yield Complaint(
-        fault.where.site,
         f"{operation_name(fault.where)} refuses to run under CUDA autocast: give the raw scores "
         "to `BCEWithLogitsLoss` instead",
         related,

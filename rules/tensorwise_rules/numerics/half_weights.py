@@ -48,7 +48,6 @@ def check(step: Stepped, facts: Facts) -> Iterator[Complaint]:
     weights, made, name = step.half, step.optimizer.site, class_name(step.optimizer)
     if weights is not None and _is_unscaled(step, weights):
         yield Complaint(
-            step.where.site,
             "a GradScaler refuses to unscale float16 gradients: keep the weights in float32, and "
             "let `torch.autocast` do the casting",
             note(weights.moved_at or weights.site, "the weights become float16 here"),
@@ -68,11 +67,11 @@ def check(step: Stepped, facts: Facts) -> Iterator[Complaint]:
     if not facts.may_blame(weights) or not facts.surely_absent("set_up", step.where):
         return
     yield Complaint(
-        made,
         f"{name} updates float16 weights, in which its `eps` rounds to 0, so they turn NaN: keep "
         "them in float32 and use `torch.autocast`",
         note(weights.moved_at or weights.site, "the weights become float16 here"),
         [Fix("Use an `eps` that float16 can hold", (edits.add_keyword(made, "eps", "1e-4"),))],
+        at=made,
     )
 
 

@@ -56,7 +56,6 @@ def check(log: Applied, facts: Facts) -> Iterator[Complaint]:
     given = expression_of(site, probabilities)
     stable = "log_softmax" if kind == "softmax" else "logsigmoid"
     yield Complaint(
-        site,
         f"{quoted(given, 'this')} comes from a {kind} and can round to 0, where its logarithm "
         f"is -inf and the gradient NaN: use `{stable}`",
         note(step_place(step), "the probabilities are made here"),

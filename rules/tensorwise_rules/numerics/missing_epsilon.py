@@ -44,7 +44,6 @@ def check(applied: Applied, facts: Facts) -> Iterator[Complaint]:
         site = applied.where.site
         effect = "dividing by it gives NaN" if divides else "its root has an infinite gradient"
         yield Complaint(
-            site,
             f"if {quoted(expression_of(site, tensor), 'this operand')} is 0 for some sample, "
             f"{effect}: add an epsilon",
             fixes=epsilon_fixes(site, tensor),

@@ -44,7 +44,6 @@ def check(backward: Backpropagated, facts: Facts) -> Iterator[Complaint]:
     for call in calls:
         if any(o.node in graph and o.device and o.device.type == "cuda" for o in call.outputs):
             yield Complaint(
-                site,
                 "small gradients underflow to 0 under float16 autocast: scale the loss with a "
                 "`GradScaler`, or use bfloat16",
                 note(call.where.site, "this runs in float16"),

@@ -45,10 +45,10 @@ def check(program: Program, facts: Facts) -> Iterator[Complaint]:
                     site, equal = Site(file, node), isinstance(sign, ast.Eq)
                     value = site.at(left if _is_nan(file, right) else right)
                     yield Complaint(
-                        site,
                         f"this is {'never' if equal else 'always'} true, since NaN is unequal "
                         "even to itself: use `isnan`",
                         fixes=_fixes(site, value, equal, facts),
+                        at=site,
                     )
 
 

@@ -56,7 +56,6 @@ def check(applied: Applied, facts: Facts) -> Iterator[Complaint]:
     site = applied.where.site
     given = expression_of(site, tensor)
     yield Complaint(
-        site,
         f"{quoted(given, 'this operand')} is 0 {reason}, and there {EFFECTS[applied.name]}, which "
         "turns the weights NaN",
         note(step_place(step), "no epsilon is added to this"),

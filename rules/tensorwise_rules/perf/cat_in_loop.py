@@ -68,9 +68,8 @@ def check(applied: Applied, facts: Facts) -> Iterator[Complaint]:
     if sum(mention in within for mention in bindings.mentions(total)) > 1:
         return  # the new piece is computed from it
     yield Complaint(
-        where.site,
         f"`{total.text}` is copied whole on every iteration: collect the pieces in a list and "
-        f"call `{applied.name}` once",
+        f"call `{applied.name}` once"
     )
 
 

@@ -55,7 +55,6 @@ def check(call: Called, facts: Facts) -> Iterator[Complaint]:
         is_traced = call.name == "item" and (compiled.fullgraph is not False or captures)
         if not is_traced and not any(map(_opts_out, callees)):
             yield Complaint(
-                where.site,
                 f"{quoted(callee_of(where.site), 'this call')} cannot be compiled, so "
                 "`torch.compile` splits the function in two here (a graph break)",
                 note(compiled.where.site, "it is compiled here"),

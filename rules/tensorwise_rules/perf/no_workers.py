@@ -66,10 +66,10 @@ def check(each: LoaderPass, facts: Facts) -> Iterator[Complaint]:
         return
     if _decodes(dataset) and any(any(map(on_gpu, c.inputs)) for c in calls_fed(each, facts)):
         yield Complaint(
-            site,
             f"`{class_name(dataset)}` reads a file for each sample, and with no workers the GPU "
             "waits for it",
             fixes=[Fix("Use 4 workers", (edits.add_keyword(site, "num_workers", "4"),))],
+            at=site,
         )
 
 

@@ -53,7 +53,6 @@ def check(call: Called, facts: Facts) -> Iterator[Complaint]:
     start = next((exits[node] for node in sources if node in exits), None)
     if start is not None:
         yield Complaint(
-            call.where.site,
             "this brings back from NumPy what left the GPU in the same step: torch's own ops "
             "would spare both copies",
             note(start, "it goes to NumPy here"),

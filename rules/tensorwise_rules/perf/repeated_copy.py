@@ -59,7 +59,6 @@ def check(applied: Applied, facts: Facts) -> Iterator[Complaint]:
     if made is not None and view.born < loop.began and isinstance(made.node, ast.expr):
         fixes.append(Fix("Copy it once, before the loop", edits.append(made, ".contiguous()")))
     yield Complaint(
-        where.site,
         f"{name_of(where, view, 'this permuted tensor')} never changes, but is "
         "copied on every iteration: make it contiguous once, before the loop",
         note(made, "it is permuted here"),

@@ -37,7 +37,6 @@ def check(call: Called, facts: Facts) -> Iterator[Complaint]:
     loop = every_training_step(call.where, facts) if any(map(on_gpu, call.args)) else None
     if loop is not None:
         yield Complaint(
-            call.where.site,
             "printing a GPU tensor makes every training step wait for the GPU: do it less often",
             cause=loop.site.node,
         )

@@ -69,11 +69,11 @@ def _read(element: object, where: Where, facts: Facts) -> Iterator[Complaint]:
     if whole.shape is not None and isinstance(whole.numel, int) and whole.numel <= FEW:
         return
     yield Complaint(
-        where.site,
         f"{quoted(where.site, 'this')} waits for the GPU once per element: convert the whole "
         "tensor with `.tolist()` before the loop",
         fixes=_fixes(loop),
         cause=loop.site.node,
+        at=where.site,
     )
 
 

@@ -37,7 +37,6 @@ def check(listed: ArraysListed, facts: Facts) -> Iterator[Complaint]:
     if data is None or not isinstance(site.node, ast.Call):
         return
     yield Complaint(
-        site,
         f"{quoted(data, 'this')} is a list of arrays, which torch copies one number at a time",
         fixes=edits.wrapping_fixes("Join them with `{}` first", data, "numpy.stack"),
     )

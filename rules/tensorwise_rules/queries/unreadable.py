@@ -111,7 +111,6 @@ def complaint_about(
     """Calls that read the same list are one mistake."""
     stored = storing_places(fault, facts)
     return Complaint(
-        fault.where.site,
         f"{_subject(fault)} {problem}",
         [related for place in stored for related in note(place, "it is put into the list here")],
         fixes,

@@ -47,7 +47,6 @@ def check(fault: AttentionMaskShape, facts: Facts) -> Iterator[Complaint]:
         )
         fixes = layout_fixes(where.layer, not batch_first)
     yield Complaint(
-        where.site,
         f"{operation_name(where)} needs its `{fault.parameter}` as {meaning}"
         f"{spell_shape(fault.expected)}, but {name_of(where, mask, 'the one given')} has the shape "
         f"{shape_of(mask)}{reason}",

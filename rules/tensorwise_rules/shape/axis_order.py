@@ -55,13 +55,13 @@ def check(fault: LayerInput, facts: Facts) -> Iterator[Complaint]:
     resizes = input_size_fixes(fault, where.layer) if where.layer and tensor.rank < 4 else []
     reorders = _reorder(fault, found)
     yield Complaint(
-        place_of(where, tensor),
         f"{operation_name(where)} expects {fault.expected} {fault.unit} on {read}, but "
         f"{name_of(where, tensor)} has {fault.given} there, and {fault.expected} on {held}: "
         f"{shapes(tensor)}",
         shape_note(tensor),
         reorders + resizes if reorders else [],
         assumptions_of(fault.given, fault.expected),
+        at=place_of(where, tensor),
     )
 
 
@@ -71,7 +71,6 @@ def check_shown(fault: ChannelsFirstImage, facts: Facts) -> Iterator[Complaint]:
     given = written_for(site, fault.image)
     suffix = ".permute(1, 2, 0)" if isinstance(fault.image, Tensor) else ".transpose(1, 2, 0)"
     yield Complaint(
-        site,
         f"`imshow` reads channels from the last axis, but {quoted(given, 'the image')} has them "
         f"first: {spell_shape(fault.shape)}",
         fixes=edits.suffix_fixes("Put them last: `{}`", given, suffix),

@@ -112,10 +112,10 @@ def _complaints(step: Tensor, where: Where) -> Iterator[Complaint]:
         fixes = [Fix(f"Squeeze only {text}", (change,))]
     left = spell_shape(size for size in source.dims[1:] if size != 1)
     yield Complaint(
-        site,
         f"`squeeze()` also drops the batch axis of {quoted(given, 'this tensor')} when it holds "
         f"one sample, leaving {left}, and {operation_name(where)} needs that axis: "
         f"{shapes(source)}",
         note(layer_place(where), "torch raises here"),
         fixes,
+        at=site,
     )

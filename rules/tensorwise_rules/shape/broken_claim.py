@@ -47,14 +47,13 @@ def check(fault: BrokenClaim, facts: Facts) -> Iterator[Complaint]:
     expected, given = _spell(fault.expected), _spell(fault.given)
     if isinstance(fault.claim.node, ast.Compare):
         yield Complaint(
-            site, f"this assertion expects {expected}, but finds {given}: {shapes(tensor)}", related
+            f"this assertion expects {expected}, but finds {given}: {shapes(tensor)}", related
         )
         return
     if isinstance(site.node, ast.FunctionDef):
         return
     name = called(expression_of(site, tensor), tensor, fault.where)
     yield Complaint(
-        site,
         f"the annotation asks for {expected}, but {name} has {given}: {shapes(tensor)}",
         note(fault.claim, "annotated here") + related,
         assumptions=assuming(

@@ -54,7 +54,6 @@ def check_numbers(fault: WrongRank, facts: Facts) -> Iterator[Complaint]:
         if others:
             fixes = appended(where, fault.input, ".unsqueeze(0)", "Give it an axis")
         yield Complaint(
-            where.site,
             f"{operation_name(where)} joins along an existing axis, but "
             f"{name_of(where, fault.input, 'an item')} is a single number with none",
             shape_note(fault.input),
@@ -69,7 +68,6 @@ def check_ranks(fault: RankMismatch, facts: Facts) -> Iterator[Complaint]:
     where = fault.where
     short, long = sorted((fault.left, fault.right), key=lambda tensor: tensor.rank)
     yield Complaint(
-        where.site,
         f"{operation_name(where)} needs the same number of axes, but "
         f"{name_of(where, short, 'one tensor')} has {axes(short.rank)} and "
         f"{name_of(where, long, 'another')} has {long.rank}: {shapes(short, long)}",
@@ -97,7 +95,6 @@ def check_sizes(fault: SizeMismatch, facts: Facts) -> Iterator[Complaint]:
     where, left, right, axis = fault.where, fault.left, fault.right, fault.left_axis
     rest = f" apart from axis {fault.operands.get('dim', 0)}" if fault.op in CATS else ""
     yield Complaint(
-        where.site,
         f"{operation_name(where)} needs equal shapes{rest}, but on axis {axis} "
         f"{name_of(where, left, 'one tensor')} has {left.dims[axis]} and "
         f"{name_of(where, right, 'another')} has {right.dims[axis]}: {shapes(left, right)}",

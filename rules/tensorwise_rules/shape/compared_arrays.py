@@ -40,7 +40,7 @@ CODE = "shape/compared-arrays"
 def _complaint(fact: UnlikeArraysCompared | Called, text: str, *shapes: Shape) -> Complaint:
     sizes = (size for shape in shapes for size in shape)
     spelled = " and ".join(spell_shape(shape) for shape in shapes)
-    return Complaint(fact.where.site, f"{text}: {spelled}", assumptions=assumptions_of(*sizes))
+    return Complaint(f"{text}: {spelled}", assumptions=assumptions_of(*sizes))
 
 
 @rule(CODE, Severity.ERROR, needs=Facts.may_blame)

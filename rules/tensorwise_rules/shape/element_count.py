@@ -68,7 +68,6 @@ def check(fault: ElementCount, facts: Facts) -> Iterator[Complaint]:
             written = [part for part, size in operands(where.site) if size is requested[0]]
             fixes = measure_fixes(written[:1], tensor, tensor.dims[0], where)
     yield Complaint(
-        where.site,
         f"{problem}, so it cannot take the shape {wanted}: {shapes(tensor)}",
         related,
         fixes,

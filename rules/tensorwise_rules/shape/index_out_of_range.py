@@ -47,7 +47,6 @@ def check(fault: IndexOutOfRange, facts: Facts) -> Iterator[Complaint]:
     where, tensor = fault.where, fault.input
     size = tensor.dims[fault.axis]
     yield Complaint(
-        where.site,
         f"index {fault.index} is out of range: axis {fault.axis} of "
         f"{subject(where, tensor)} has {size}: {shapes(tensor)}",
         explain_axis(tensor, fault.axis),
@@ -95,7 +94,6 @@ def check_values(fact: Applied, facts: Facts) -> Iterator[Complaint]:
         return
     argument = size_argument(layer, parameter) if layer else None
     yield Complaint(
-        where.site,
         f"{operation_name(where)} {words}, so indices end at {size - 1}, but "
         f"{name_of(where, indices, 'its input')} runs from {values.low} to {values.high}",
         note(values.site, "the values come from here")

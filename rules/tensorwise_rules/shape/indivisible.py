@@ -38,7 +38,6 @@ def check(fault: Indivisible, facts: Facts) -> Iterator[Complaint]:
         fewer = next(number for number in range(parts, 0, -1) if total % number == 0)
         fixes = resize_fixes(f"`{fault.parts_name}`", written, parts, fewer)
     yield Complaint(
-        site,
         f"{actor(fault.where)} needs `{fault.total_name}`, {total}, to be a multiple of "
         f"`{fault.parts_name}`, {parts}",
         related,

@@ -59,7 +59,6 @@ def check(fault: ShapeFault, facts: Facts) -> Iterator[Complaint]:
     tensors = tensors_in(fault)
     ending = f": {shapes(*tensors)}" if tensors else ""
     yield Complaint(
-        fault.where.site,
         f"{actor(fault.where)} {_problem(fault)}{ending}",
         [related for tensor in tensors for related in shape_note(tensor)],
         _fixes(fault),

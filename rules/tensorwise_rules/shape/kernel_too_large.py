@@ -37,12 +37,12 @@ def check(fault: KernelTooLarge, facts: Facts) -> Iterator[Complaint]:
     size = tensor.dims[fault.axis]
     padded = f", {fault.padded} with padding" if fault.padded != size else ""
     yield Complaint(
-        layer_place(where),
         f"{operation_name(where)} has a window of {fault.kernel}, but axis {fault.axis} of "
         f"{name_of(where, tensor)} is down to {size}{padded}: {shapes(tensor)}",
         explain_axis(tensor, fault.axis),
         _shrinking(fault),
         assumptions_of(size, fault.kernel),
+        at=layer_place(where),
     )
 
 

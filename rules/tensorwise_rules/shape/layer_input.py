@@ -62,12 +62,12 @@ def check(fault: LayerInput, facts: Facts) -> Iterator[Complaint]:
         converted, is_odd = conversion(read, fault.expected), read.channels_differ
         fixes = converted + ([] if is_odd else fixes)
     yield Complaint(
-        layer_place(where),
         f"{operation_name(where)} {wants}, but "
         f"{name_of(where, fault.input)} has {fault.given}: {shapes(fault.input)}",
         related,
         fixes,
         assumptions_of(fault.given, fault.expected),
+        at=layer_place(where),
     )
 
 
@@ -83,7 +83,6 @@ def _as_colour(fault: LayerInput) -> list[Fix]:
 def check_image_size(fault: ImageSize, facts: Facts) -> Iterator[Complaint]:
     where, (height, width) = fault.where, fault.input.dims[2:]
     yield Complaint(
-        where.site,
         f"{quoted(callee_of(where.site), 'the model')} takes only images of {fault.edge} × "
         f"{fault.edge}, but {name_of(where, fault.input)} has {height} × {width}: "
         f"{shapes(fault.input)}",
@@ -101,11 +100,11 @@ def check_statistics(fault: ChannelStatistics, facts: Facts) -> Iterator[Complai
     read = read_of(assumptions_of(channels), facts)
     is_gray = channels == 1 and not (read and read.channels_differ)
     yield Complaint(
-        site,
         f"`Normalize` has means for {fault.means} channels, but the image has {channels}: "
         f"{shapes(fault.input)}",
         note(fault.input.site, "the image comes from here"),
         conversion(read, fault.means) + [Fix("Keep one mean and one deviation", changes)] * is_gray,
+        at=site,
     )
 
 

@@ -42,7 +42,6 @@ def check(fault: TargetShape, facts: Facts) -> Iterator[Complaint]:
     if fault.op in BY_INDEX and len(output.shape or ()) > 2:
         reading = "reads the classes from axis 1, and "
     yield Complaint(
-        where.site,
         f"{operation_name(where)} {reading}needs a target of {spell_shape(fault.expected)} for "
         f"{name_of(where, output, 'the output')}, of shape {shape_of(output)}, but "
         f"{name_of(where, target, 'the target')} has the shape {shape_of(target)}",

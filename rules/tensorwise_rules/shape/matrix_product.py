@@ -40,7 +40,6 @@ def check(fault: InnerMismatch, facts: Facts) -> Iterator[Complaint]:
     columns = left.dims[fault.left_axis] if left.shape else left.trailing
     rows = right.dims[fault.right_axis]
     yield Complaint(
-        where.site,
         f"{actor(where)} pairs axis {fault.left_axis} of {name_of(where, left, 'one tensor')}, "
         f"which has {columns}, with axis {fault.right_axis} of "
         f"{name_of(where, right, 'the other')}, which has {rows}: {shapes(left, right)}",
@@ -70,7 +69,6 @@ def check_einsum(fault: EinsumSize, facts: Facts) -> Iterator[Complaint]:
     where, left, right = fault.where, fault.left, fault.right
     sizes = left.dims[fault.left_axis], right.dims[fault.right_axis]
     yield Complaint(
-        where.site,
         f"`{fault.letter}` is {sizes[0]} in {name_of(where, left, 'one operand')}, but {sizes[1]} "
         f"in {name_of(where, right, 'another')}: {shapes(left, right)}",
         explain_axis(left, fault.left_axis) + explain_axis(right, fault.right_axis),

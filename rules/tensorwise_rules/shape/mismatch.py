@@ -65,7 +65,6 @@ def check(fault: SizeMismatch, facts: Facts) -> Iterator[Complaint]:
     sizes = _size(left, fault.left_axis), _size(right, fault.right_axis)
     other_axis = "there" if fault.left_axis == fault.right_axis else f"on axis {fault.right_axis}"
     yield Complaint(
-        where.site,
         f"in {actor(where)}, {name_of(where, left, 'one tensor')} has {sizes[0]} on axis "
         f"{fault.left_axis}, but {name_of(where, right, 'the other')} has {sizes[1]} "
         f"{other_axis}: {shapes(left, right)}",
@@ -79,7 +78,6 @@ def _misaligned(fault: Misaligned) -> Complaint:
     where = fault.where
     short, long = sorted((fault.left, fault.right), key=lambda tensor: tensor.rank)
     return Complaint(
-        where.site,
         f"in {actor(where)}, {name_of(where, short, 'one tensor')} has the first axes of "
         f"{name_of(where, long, 'the other')}, but axes are lined up from the end, so its last "
         f"meets {long.dims[-1]}: {shapes(short, long)}",
@@ -158,7 +156,6 @@ def check_in_place(fault: InPlaceGrowth, facts: Facts) -> Iterator[Complaint]:
         for fix in appended(where, other, realigned(other.shape, target.dims), "Match the target")
     ]
     yield Complaint(
-        where.site,
         f"the result has the shape {spell_shape(fault.result.shape)}, and cannot be written in "
         f"place into {name_of(where, target, 'the target')}: {shapes(target)}",
         [related for tensor in (target, *others) for related in shape_note(tensor)],

@@ -53,7 +53,6 @@ def check_channel(fault: LayerInput, facts: Facts) -> Iterator[Complaint]:
     if fixes and where.layer is not None and unit == "feature":
         fixes += input_size_fixes(fault, where.layer)
     yield Complaint(
-        where.site,
         f"{name_of(where, tensor, 'the input')} has no {lacking} axis, so {operation_name(where)} "
         f"reads it as one sample with {on_full_batch(fault.given) or fault.given} {fault.unit}, "
         f"and expects {fault.expected}: "
@@ -106,9 +105,9 @@ def _entry(fault: Fault, tensor: Tensor) -> tuple[Site, Site | None, Tensor]:
 def _complaint(fault: Fault, tensor: Tensor, effect: str) -> Complaint:
     site, given, sample = _entry(fault, tensor)
     return Complaint(
-        site,
         f"{quoted(given, 'the input')} is one sample with no batch axis, and {effect}: "
         f"{shapes(sample)}",
         note(layer_place(fault.where), "torch raises here") + shape_note(sample),
         edits.suffix_fixes("Make it a batch of one: `{}`", given, ".unsqueeze(0)"),
+        at=site,
     )

@@ -52,13 +52,13 @@ def check(fault: LayerInput, facts: Facts) -> Iterator[Complaint]:
             size_argument(where.layer, fault.parameter), f"`in_features` is {fault.expected} here"
         )
     yield Complaint(
-        place_of(where, maps),
         f"{operation_name(where)} expects {fault.expected} input features, but "
         f"{quoted(given, 'its input')} is not flattened, so it sees only the last axis, "
         f"{fault.given}: {shapes(maps)}",
         related,
         _fixes(fault),
         assumptions_of(fault.given, fault.expected),
+        at=place_of(where, maps),
     )
 
 

@@ -43,11 +43,11 @@ CODE = "shape/no-such-axis"
 def check(fault: AxisOutOfRange, facts: Facts) -> Iterator[Complaint]:
     where, tensor = fault.where, fault.input
     yield Complaint(
-        layer_place(where),
         f"{actor(where)} is given axis {fault.axis}, but {name_of(where, tensor)} has "
         f"{axes(tensor.rank)}: {shapes(tensor)}",
         shape_note(tensor),
         _fixes(fault),
+        at=layer_place(where),
     )
 
 
@@ -70,7 +70,6 @@ def _fixes(fault: AxisOutOfRange) -> list[Fix]:
 def check_count(fault: AxisCount, facts: Facts) -> Iterator[Complaint]:
     where, tensor = fault.where, fault.input
     yield Complaint(
-        where.site,
         f"{actor(where)} names {axes(fault.given)}, but "
         f"{subject(where, tensor)} has {tensor.rank}: {shapes(tensor)}",
         shape_note(tensor),

@@ -53,7 +53,6 @@ def check(fault: ViewOfStrided, facts: Facts) -> Iterator[Complaint]:
             is_safe = may_copy(site, tensor, fault.where, facts)
             fixes = [Fix(f"Use `{name}`", (edits.rename_method(site, name),), is_safe)]
     yield Complaint(
-        site,
         f"{subject(fault.where, tensor)} is not contiguous, so `{fault.op}` cannot "
         f"give it the shape {spell_shape(fault.shape)} without a copy: {shapes(tensor)}",
         note(step_place(step), "its elements stop being in row-major order here"),

@@ -43,7 +43,6 @@ def check(fault: NotAScalar, facts: Facts) -> Iterator[Complaint]:
         return  # an unreduced loss is one mistake, and has one fix
     given = where.site if fault.op == "bool" else expression_of(where.site, tensor)
     yield Complaint(
-        where.site,
         f"{called(given, tensor, fault.where)} has the shape {shape_of(tensor)}, but "
         f"{USES[fault.op]} needs a single element",
         shape_note(tensor),

@@ -36,24 +36,21 @@ PATTERN_FAULTS = (EinsumOperands, EinsumRank, PatternNames, PatternRank, Pattern
 
 @rule("shape/pattern", Severity.ERROR)
 def check(fault: ShapeFault, facts: Facts) -> Iterator[Complaint]:
-    where, site = fault.where, fault.where.site
+    where = fault.where
     match fault:
         case EinsumOperands(terms=terms, given=given):
             message = f"the equation has {count(terms, 'term')}, for {count(given, 'operand')}"
-            yield Complaint(site, message)
+            yield Complaint(message)
         case EinsumRank(input=tensor, term=term):
             has = f"{name_of(where, tensor, 'its operand')} has {tensor.rank}: {shapes(tensor)}"
             named = axes(len(term.replace("...", "")))
-            yield Complaint(site, f"`{term}` names {named}, but {has}", shape_note(tensor))
+            yield Complaint(f"`{term}` names {named}, but {has}", shape_note(tensor))
         case PatternRank(input=tensor, pattern=pattern, named=number):
             has = f"{name_of(where, tensor)} has {tensor.rank}: {shapes(tensor)}"
-            yield Complaint(
-                site, f"`{pattern}` names {axes(number)}, but {has}", shape_note(tensor)
-            )
+            yield Complaint(f"`{pattern}` names {axes(number)}, but {has}", shape_note(tensor))
         case PatternSize(input=tensor, axis=axis, expected=expected):
             wanted = f"a multiple of {expected}" if fault.divisor else expected
             yield Complaint(
-                site,
                 f"`{fault.pattern}` needs axis {axis} to be {wanted}, but "
                 f"{name_of(where, tensor)} has {tensor.dims[axis]} there: {shapes(tensor)}",
                 explain_axis(tensor, axis),
@@ -61,4 +58,4 @@ def check(fault: ShapeFault, facts: Facts) -> Iterator[Complaint]:
             )
         case PatternNames(pattern=pattern, names=names, problem=problem):
             listed = ", ".join(f"`{name}`" for name in names)
-            yield Complaint(site, f"`{pattern}` cannot be applied; {problem}: {listed}")
+            yield Complaint(f"`{pattern}` cannot be applied; {problem}: {listed}")

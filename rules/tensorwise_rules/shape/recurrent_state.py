@@ -59,7 +59,6 @@ def check(fault: StateShape, facts: Facts) -> Iterator[Complaint]:
     elif len(expected) < state.rank == 3:
         reason = f"; its input has no batch axis: {shapes(fault.input)}"
     yield Complaint(
-        where.site,
         f"{operation_name(where)} needs a state of {meaning} = {spell_shape(expected)}, but "
         f"{name_of(where, state, 'the one given')} has the shape {shape_of(state)}{reason}",
         shape_note(state),

@@ -48,4 +48,4 @@ def check(fault: Refusal, facts: Facts) -> Iterator[Complaint]:
         related = note(step_place(origin(tensor, "shape")), "its shape comes from here")
     if (model := next((it for it in where.modules if it.site), None)) is not None:
         related += note(model.site, "the model is built here")
-    yield Complaint(where.site, message, related)
+    yield Complaint(message, related)

@@ -36,7 +36,6 @@ def check(fault: SingleValuePerChannel, facts: Facts) -> Iterator[Complaint]:
     batch, is_batch_norm = loader_batch(tensor.dims[0]), fault.op == "batch_norm"
     related = note(batch.site, "this loader gives batches of one") if batch else shape_note(tensor)
     yield Complaint(
-        where.site,
         f"{operation_name(where)}{' is in training mode, and' * is_batch_norm} needs more than one "
         f"value per channel, but {name_of(where, tensor)} has one: {shapes(tensor)}",
         related,

@@ -114,24 +114,24 @@ def _cut(step: Tensor, site: Site, linear: Instance | None) -> Complaint:
     row = product(requested[1:])
     samples, rows = (on_full_batch(tensor.dims[0]) or tensor.dims[0] for tensor in (maps, step))
     return Complaint(
-        site,
         f"each sample of {quoted(expression_of(site, maps), 'its input')} has "
         f"{values_against(maps.dims[1:], row)}, so `-1` turns {samples} samples into {rows} "
         f"rows: {shapes(maps)}",
         size_notes(maps, requested[-1], site),
         width_fixes(site, maps, requested[1], linear) if len(requested) == 2 else [],
         assumptions_of(maps.dims[1:], requested),
+        at=site,
     )
 
 
 def _merged(step: Tensor, site: Site, fault: LayerInput) -> Complaint:
     maps = step.inputs[0]
     return Complaint(
-        site,
         f"this merges all samples of {quoted(expression_of(site, maps), 'the batch')} into one row "
         f"of {fault.given}, but the Linear after it expects the {fault.expected} of one: "
         f"{shapes(maps)}",
         fixes=_keeping_batch(step, site),
+        at=site,
     )
 
 

@@ -59,11 +59,11 @@ def check(fault: TupleForTensor, facts: Facts) -> Iterator[Complaint]:
     elif isinstance(node, ast.Subscript):
         given, problem = site.at(node.value), "only a tensor takes an index with commas"
     yield Complaint(
-        layer_place(where),
         f"{quoted(given, 'the input')} is {_contents(fault.results, first)}, but {problem}",
         note(step_place(first), "its first item is computed here"),
         [] if given is None else _fixes(fault, given),
         cause=first.site.node if first.site else first,
+        at=layer_place(where),
     )
 
 

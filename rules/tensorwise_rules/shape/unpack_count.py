@@ -37,4 +37,4 @@ def check(fault: Miscounted, facts: Facts) -> Iterator[Complaint]:
         whole = "the batch" if tensor.op == "collate" else "the value"
         found = f"{whole} has {count(fault.given, 'part')}"
         related = note(step_place(tensor), "its first part comes from here")
-    yield Complaint(where.site, f"this unpacks {count(fault.names, 'item')}, but {found}", related)
+    yield Complaint(f"this unpacks {count(fault.names, 'item')}, but {found}", related)

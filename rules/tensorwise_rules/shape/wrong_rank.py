@@ -51,11 +51,11 @@ def check(fault: WrongRank, facts: Facts) -> Iterator[Complaint]:
     *others, last = fault.allowed
     wanted = f"{', '.join(map(str, others))} or {axes(last)}" if others else axes(last)
     yield Complaint(
-        place_of(where, tensor),
         f"{actor(where)} needs {wanted}, but {name_of(where, tensor)} has {tensor.rank}: "
         f"{shapes(tensor)}",
         shape_note(tensor),
         _other_function(fault) or appended(where, tensor, _suffix(fault), "Give it those axes"),
+        at=place_of(where, tensor),
     )
 
 

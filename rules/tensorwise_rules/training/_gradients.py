@@ -157,5 +157,5 @@ def uncalled(facts: Facts, method: str, loop: Loop, effect: str) -> Complaint | 
     for site in timeline.mentions(facts, method):
         if timeline.is_left_uncalled(site) and loop.site.node in site.ancestors:
             fix = Fix(f"Call `{site.text}()`", (edits.after(site, "()"),))
-            return Complaint(site, f"`{site.text}` is not called, so {effect}", fixes=[fix])
+            return Complaint(f"`{site.text}` is not called, so {effect}", fixes=[fix], at=site)
     return None

@@ -49,12 +49,12 @@ def check(loss: Applied, facts: Facts) -> Iterator[Complaint]:
     if (place := step_place(step)) is None:
         return
     yield Complaint(
-        place,
         f"the result of this {step.op} goes to {operation_name(loss.where)}, which takes raw "
         f"scores and applies a {BUILT_IN[loss.name]} of its own",
         note(loss.where.site, "the probabilities are squashed again here"),
         list(_fixes(loss, scores, step, facts)),
         step.assumptions | scores.assumptions,
+        at=place,
     )
 
 

@@ -53,7 +53,7 @@ def check(program: Program, facts: Facts) -> Iterator[Complaint]:
     for name, site, call in imports.named_calls(file):
         if name in LAYERS and is_throwaway(site) and _always_drops(site, 0, facts):
             message = "this layer is new on every call, so it keeps dropping after `eval()`"
-            yield Complaint(site, f"{message}: make it in `__init__`")
+            yield Complaint(f"{message}: make it in `__init__`", at=site)
         if name not in DROPOUTS or imports.has_spread(call) or argument_node(call, 2, "training"):
             continue
         module = _module_name(site)
@@ -61,9 +61,9 @@ def check(program: Program, facts: Facts) -> Iterator[Complaint]:
             continue
         mode = f"{module}.training"
         yield Complaint(
-            site,
             f"`{site.at(call.func).text}` has no `training=`, so it keeps dropping after `eval()`",
             fixes=[Fix(f"Pass `training={mode}`", (edits.add_keyword(site, "training", mode),))],
+            at=site,
         )
 
 
@@ -81,7 +81,6 @@ def check_attention(fact: Applied, facts: Facts) -> Iterator[Complaint]:
         return
     text = f"{edits.grouped(site.at(given))} if {name}.training else 0.0"
     yield Complaint(
-        site,
         "`dropout_p` takes no notice of the module's mode, so this keeps dropping after `eval()`",
         fixes=[Fix("Drop only while training", (edits.replace(site.at(given), text),))],
         assumptions=assumptions_of(rate),

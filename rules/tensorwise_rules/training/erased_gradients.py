@@ -112,12 +112,12 @@ def _cleared_too_late(
 
 def _erased(zero: Site, step: Site, optimizer: str, fix: Fix) -> Complaint:
     return Complaint(
-        zero,
         f"this clears the gradients that `backward()` has just computed, before {optimizer} steps, "
         "so the model never changes",
         note(step, "this step finds no gradients"),
         [fix],
         cause=step.node,
+        at=zero,
     )
 
 
@@ -127,7 +127,6 @@ def _stepped_too_early(zero: Zeroed, step: Stepped, backward: Event, name: str) 
     anchor = lines.sibling_around(place, statement) if place else None
     changes = lines.move(statement, anchor, after=True) if anchor else ()
     return Complaint(
-        step.where.site,
         f"{name} steps before `backward()`, when its gradients have just been cleared, so the "
         "model never changes",
         note(zero.where.site, "they are cleared here"),
@@ -159,10 +158,10 @@ def check_accumulation(step: Stepped, facts: Facts) -> Iterator[Complaint]:
     site = zeros[0].where.site
     changes = lines.move(site.statement, step.where.site.statement, after=True)
     yield Complaint(
-        site,
         "this clears the gradients on every batch, but the optimizer steps on some only, so "
         "nothing accumulates and the other batches are wasted",
         note(step.where.site, "the step is taken here"),
         [Fix("Move `zero_grad()` after the step", changes)],
         cause=step.where.site.node,
+        at=site,
     )

@@ -42,15 +42,14 @@ def check(clip: GradientsClipped, facts: Facts) -> Iterator[Complaint]:
     site, loop = clip.where.site, clip.where.loop
     if clip.is_before_backward:
         yield Complaint(
-            site,
             "Lightning runs `backward()` only after `training_step`, so this does not clip the "
-            "batch's gradients: give the Trainer `gradient_clip_val`",
+            "batch's gradients: give the Trainer `gradient_clip_val`"
         )
     elif loop and clip.parameters and not facts.memo(gradients.works_with_grad):
         alike = list(facts.at(GradientsClipped, site))
         if clip is alike[0] and all(_is_idle(it, facts) for it in alike[1:] or alike):
             yield Complaint(
-                site, "this clips nothing that is applied: put it between `backward()` and `step()`"
+                "this clips nothing that is applied: put it between `backward()` and `step()`"
             )
 
 

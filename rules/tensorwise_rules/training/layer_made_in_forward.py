@@ -50,9 +50,9 @@ def check(program: Program, facts: Facts) -> Iterator[Complaint]:
     for name, site, call in imports.named_calls(file):
         if name in RANDOMLY_INITIALISED and is_throwaway(site) and not _is_without_grad(site):
             yield Complaint(
-                site,
                 f"`{site.at(call.func).text}` gets new random weights on every call of `forward`, "
                 "and is never trained: make it in `__init__`",
+                at=site,
             )
 
 

@@ -71,12 +71,12 @@ def check(call: ModelCalled, facts: Facts) -> Iterator[Complaint]:
     effect = "keeps its old statistics" if "Norm" in layer[0] else "is switched off"
     loop = next((loop for loop in where.loops[::-1] if loop.began > switch.where.time), None)
     yield Complaint(
-        where.site,
         f"{quoted(modes.model_expression(call), 'the model')} is trained after an evaluation "
         f"that is never undone with `train()`, so its {layer[0]} {effect}",
         note(switch.where.site, "evaluation mode starts here"),
         modes.switch_fix(call, "train", loop),
         cause=call.model.site and call.model.site.node,
+        at=where.site,
     )
 
 

@@ -73,7 +73,6 @@ def check(step: Stepped, facts: Facts) -> Iterator[Complaint]:
         not step.has_closure and not getattr(where.site, "args", ()) and is_discarded(where.site)
     )
     yield Complaint(
-        where.site,
         f"{name} steps {'in a loop that has no' if where.loops else 'without any'} `backward()`, "
         "so there are no gradients to apply and the model never changes",
         fixes=_fixes(where.site.statement, where) if is_plain else [],
@@ -94,10 +93,10 @@ def check_by_hand(read: GradientRead, facts: Facts) -> Iterator[Complaint]:
         return
     if _leaves_graph_unused(where, facts) or _loss_in(statement, where) is not None:
         yield Complaint(
-            statement,
             f"`{name}.grad` is None, since no `backward()` has filled it",
             fixes=_fixes(statement, where),
             cause=where.loops[0].site.node,
+            at=statement,
         )
 
 

@@ -76,11 +76,11 @@ def check(call: ModelCalled, facts: Facts) -> Iterator[Complaint]:
         return
     effect = "uses and learns this data's statistics" if "Norm" in layer[0] else "is still active"
     yield Complaint(
-        where.site,
         f"{quoted(modes.model_expression(call), 'the model')} is evaluated without `eval()`, "
         f"so its {layer[0]} {effect}",
         note(layer[1], "this works differently in training mode"),
         _fixes(call, loop, facts),
+        at=where.site,
     )
 
 

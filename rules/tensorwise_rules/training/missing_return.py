@@ -53,10 +53,10 @@ def check(fact: NothingReturned, facts: Facts) -> Iterator[Complaint]:
     if isinstance(name, ast.Name) and facts.may_blame(forward.file):
         changes = lines.add_after(last, f"return {name.id}")
         yield Complaint(
-            last,
             f"`forward` ends here without returning `{name.id}`, so calling the module gives None",
             note(call, "the result is used here"),
             [Fix(f"Return `{name.id}`", changes)],
+            at=last,
         )
 
 

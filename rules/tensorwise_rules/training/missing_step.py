@@ -84,7 +84,7 @@ def check(built: OptimizerBuilt, facts: Facts) -> Iterator[Complaint]:
     )
     is_scaled = site.statement.has_member("scale")  # the step is then the GradScaler's to take
     fixes = [] if steps or is_scaled else _fixes(site, variable, clears)
-    yield Complaint(site, message, related, fixes)
+    yield Complaint(message, related, fixes, at=site)
 
 
 def _feeding_pass(

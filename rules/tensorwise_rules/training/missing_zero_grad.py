@@ -66,7 +66,6 @@ def check(step: Stepped, facts: Facts) -> Iterator[Complaint]:
     if zeros and not within:
         related = note(zeros[0].where.site, "this clears them, but outside the loop")
     yield Complaint(
-        step.where.site,
         f"{name} steps {'more often than' if within else 'again and again before'} its gradients "
         "are cleared: without `zero_grad()`, each step also applies those of earlier batches",
         related,
@@ -136,10 +135,10 @@ def check_by_hand(backward: Backpropagated, facts: Facts) -> Iterator[Complaint]
         if isinstance(node, ast.stmt) and (name := gradients.descending(node)):
             if not _is_made_anew(name, loop) and not _decays(node, loop):
                 yield Complaint(
-                    loop.site.at(node),
                     f"`{name}.grad` is never cleared, so each update also applies the gradients "
                     f"of all earlier ones: set `{name}.grad = None` after it",
                     cause=loop.site.node,
+                    at=loop.site.at(node),
                 )
 
 

@@ -59,7 +59,6 @@ def check(event: SchedulerStepped, facts: Facts) -> Iterator[Complaint]:
     if not facts.surely_absent("step", where, on=optimizer):
         return
     yield Complaint(
-        where.site,
         f"{quoted(callee_of(where.site), 'the scheduler')} runs before the optimizer's first step, "
         "so the first learning rate of the schedule is skipped",
         note(steps[0].where.site, "the optimizer first steps here"),

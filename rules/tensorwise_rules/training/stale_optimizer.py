@@ -55,9 +55,8 @@ def check(built: OptimizerBuilt, facts: Facts) -> Iterator[Complaint]:
         places += [it.site for it in _its_job(built, [*leaves], backward, facts) if it.site]
     if not places:
         return
-    site, name = built.where.site, quoted(bindings.assigned_to(built.where.site), "this optimizer")
+    name = quoted(bindings.assigned_to(built.where.site), "this optimizer")
     yield Complaint(
-        site,
         f"{name} is made before some of the layers that are trained with it, so it never "
         "updates them",
         [line for place in places[:6] for line in note(place, "this is made later")],

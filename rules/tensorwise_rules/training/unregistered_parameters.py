@@ -83,11 +83,11 @@ def _complaints(built: OptimizerBuilt, held: set[Tensor], facts: Facts) -> Itera
         if _raises_first(stray, facts) or _is_state(stray, facts):
             continue
         yield Complaint(
-            target,
             f"`{target.text}` {_problem(stray)}, so `parameters()` leaves it out and the optimizer "
             "never updates it",
             note(built.where.site, "this optimizer does not get it"),
             list(_fixes(stray, target)),
+            at=target,
         )
 
 

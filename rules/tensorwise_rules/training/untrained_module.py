@@ -69,7 +69,6 @@ def _complaints(
             continue
         name = quoted(modes.model_expression(call), "a module")
         yield Complaint(
-            built.where.site,
             f"{name} gets gradients, but no optimizer has its parameters: add them here, or "
             "freeze it with `requires_grad_(False)`",
             note(call.where.site, "it takes part in the loss here"),

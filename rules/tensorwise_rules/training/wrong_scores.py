@@ -67,7 +67,6 @@ def check(loss: Applied, facts: Facts) -> Iterator[Complaint]:
     site = loss.where.site
     given = quoted(expression_of(site, scores), "its input")
     yield Complaint(
-        site,
         f"{operation_name(loss.where)} takes {NEEDS[loss.name]}, but {given} holds "
         f"{KINDS[step.op]}, from `{step.op}`",
         note(step_place(step), f"the {KINDS[step.op]} are made here"),
@@ -119,7 +118,6 @@ def check_target(loss: Applied, facts: Facts) -> Iterator[Complaint]:
     where = loss.where
     call = where.layer.site if where.layer else where.site
     yield Complaint(
-        where.site,
         f"{operation_name(where)} takes probabilities as its target, but gets log-probabilities",
         note(step_place(step), "the log-probabilities are made here"),
         edits.keyword_fixes("Set `log_target=True`", call, "log_target", "True"),

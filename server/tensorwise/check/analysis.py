@@ -197,7 +197,6 @@ def _could_show(run: Run, code: str, complaint: Complaint) -> bool:
     if run.steps == 0:
         return code.startswith(NEED_A_GPU) and not run.on_mac
     fact = complaint.fact
-    assert fact is not None
     return (run.seeded or not fact.where.seeded) and (isinstance(fact, Fault) or not run.hasty)
 
 

@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 from collections.abc import Iterator
-from dataclasses import replace
 
 from tensorwise.engine.run import Run
 from tensorwise.model.facts.core import Fault, Where
@@ -20,21 +19,21 @@ def in_own_code(run: Run, found: list[tuple[Rule, Complaint]]) -> Iterator[tuple
         yield from found
         return
     for rule, complaint in found:
-        assert complaint.fact is not None
         where, is_fault = complaint.fact.where, isinstance(complaint.fact, Fault)
         if not is_fault and (where.library or complaint.site.file.is_installed):
             continue
-        site = where.site if complaint.site.file.is_installed else complaint.site
+        if complaint.site.file.is_installed:
+            complaint.at = None
         theirs = run.library_modules
-        related = [it for it in complaint.related if it.span.path not in theirs]
+        complaint.related = [it for it in complaint.related if it.span.path not in theirs]
         fixes = [it for it in complaint.fixes if not any(e.span.path in theirs for e in it.edits)]
-        message = complaint.message
         is_layers = where.layer is not None and where.layer.cls.site is None
         if where.library and not is_layers and not isinstance(complaint.fact, Refusal):
             # The rule has taken the program's call for the op that failed.
             fixes = fixes if rule.code.startswith(_CURED_AT_THE_CALL) else []
-            message += _inside(where)
-        yield rule, replace(complaint, site=site, message=message, related=related, fixes=fixes)
+            complaint.message += _inside(where)
+        complaint.fixes = fixes
+        yield rule, complaint
 
 
 def _inside(where: Where) -> str:

@@ -202,7 +202,7 @@ class Recalled:
     def overrules(self, complaint: Complaint) -> bool:
         """Whether a finding that rests on the recording may only come of mixing two runs."""
         fact, kinds = complaint.fact, {it.kind for it in complaint.assumptions}
-        if Basis.RECORDING not in kinds or fact is None:
+        if Basis.RECORDING not in kinds:
             return False
         if Basis.LAST_BATCH in kinds or (self._stored.has_arguments and kinds & {*_OVERRIDABLE}):
             return True

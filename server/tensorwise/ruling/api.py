@@ -27,14 +27,18 @@ class Complaint:
     A fix with no edits is not offered, so a rule need not test whether the layout allowed any.
     """
 
-    site: Site
     message: str
     related: list[Related] = field(default_factory=list)
     fixes: list[Fix] = field(default_factory=list)
     assumptions: Assumptions = NO_ASSUMPTIONS
     # Complaints with one cause are one mistake: only the first is reported.
     cause: object = None
-    fact: Fact | None = None  # filled in when the rule has run
+    at: Site | None = None  # where it is shown, if not at the place of its fact
+    fact: Fact = field(init=False, repr=False, compare=False)  # set when the rule has run
+
+    @property
+    def site(self) -> Site:
+        return self.at or self.fact.where.site
 
 
 Check = TypeVar("Check", bound=Callable[[Any, Facts], Iterable[Complaint]])

@@ -164,7 +164,6 @@ def whole_program(
 
 def _fits(verdict: Verdict, snapshot: Snapshot, place: Site, reading: Reading | None) -> bool:
     rule, complaint = verdict
-    assert complaint.fact is not None
     if snapshot.has_flags and any(it.kind is Basis.FLAG for it in complaint.assumptions):
         return False  # They need not be the defaults.
     family, sites = rule.code.partition("/")[0], (complaint.site, *complaint.fact.where.sites)
