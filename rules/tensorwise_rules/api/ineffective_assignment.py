@@ -24,7 +24,7 @@ from __future__ import annotations
 import ast
 from collections.abc import Iterator
 
-from tensorwise.base.results import Fix, Severity
+from tensorwise.base.results import Severity
 from tensorwise.model.facts.calls import Assigned
 from tensorwise.model.facts.log import Facts
 from tensorwise.model.facts.models import LayerAdded
@@ -105,14 +105,15 @@ def check_layer(added: LayerAdded, facts: Facts) -> Iterator[Complaint]:
     for read in (*ran, *(it.node for it in _reads(facts, name))):
         if facts.owners.get(read, owner.cls) in owner.cls.mro:
             return
-    if any(_quotes(it.tree, name) for it in facts.memo(_files)):
-        return
+    literals = (it for file in facts.memo(_files) for it in nodes_of(file.tree, ast.Constant))
+    if any(it.value == name for it in literals):
+        return  # a member may be fetched by a string from anywhere
     inner = [key for key, child in children(owner) if isinstance(child.vars.get(name), Instance)]
     hint, fixes = "", []
     if len(inner) == 1 and str(inner[0]).isidentifier():
         meant = f"{subject.text}.{inner[0]}.{name}"
         hint = f": did you mean `{meant}`?"
-        fixes = [Fix(f"Assign `{meant}`", (edits.replace(site, meant),))]
+        fixes = edits.replacing_fixes("Assign `{}`", site, meant)
     yield Complaint(
         f"{quoted(subject, 'the model')} had no `{name}`, and nothing reads it, so this layer is "
         f"never called{hint}",
@@ -135,11 +136,6 @@ def _is_printed(read: Site) -> bool:
         case ast.Expr(ast.Call(callee)):
             return library_name(read.file, callee) == "builtins.print"
     return False
-
-
-def _quotes(code: ast.AST, name: str) -> bool:
-    """A member may be fetched by a string from anywhere."""
-    return any(it.value == name for it in nodes_of(code, ast.Constant))
 
 
 def _is_read(member: ast.AST) -> bool:

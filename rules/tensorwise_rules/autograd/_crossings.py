@@ -9,16 +9,14 @@ from tensorwise.model.facts.autograd import ForwardPass
 from tensorwise.model.facts.core import Operation
 from tensorwise.model.facts.log import Facts
 from tensorwise.model.values.graph import Node
-from tensorwise.model.values.reach import reachable
 from tensorwise.model.values.tensor import Tensor
 from tensorwise.model.values.unknown import Value
 from tensorwise.syntax.parsed import Site
-from tensorwise_rules.queries.operands import operands
+from tensorwise_rules.queries.operands import operands, tensors_within
 
 
-def holds(value: Value, nodes: set[Node]) -> bool:
-    members = reachable(value, through_objects=False)
-    return any(isinstance(member, Tensor) and member.node in nodes for member in members)
+def _holds(value: Value, node: Node) -> bool:
+    return any(tensor.node is node for tensor in tensors_within(value))
 
 
 def crossing(
@@ -34,16 +32,13 @@ def crossing(
         if is_old(parent) and stale in parent.lineage()
     ]
     for young, old in sorted(edges, key=lambda edge: edge[0].born):
-        passes = (f for f in facts.of(ForwardPass) if f.where.time > young.born)
-        first = next(passes, None)
-        places = (
-            [first.where.site] if first and any(young in n.lineage() for n in first.outputs) else []
-        )
-        for place in (*places, *filter(None, [young.site])):
+        first = next((it for it in facts.of(ForwardPass) if it.where.time > young.born), None)
+        is_entry = first and any(young in node.lineage() for node in first.outputs)
+        for place in filter(None, (first.where.site if first and is_entry else None, young.site)):
             if isinstance(place.node, ast.AugAssign) and isinstance(place, Operation):
-                if not holds(place.args[1], {old}):
+                if not _holds(place.args[1], old):
                     return place.at(place.node.target), place.args[0]
             for part, value in operands(place):
-                if holds(value, {old}):
+                if _holds(value, old):
                     return part, value
     return None

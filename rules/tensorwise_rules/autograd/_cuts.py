@@ -9,14 +9,13 @@ from tensorwise.base.results import Fix
 from tensorwise.model.facts.core import Operation
 from tensorwise.model.provenance import MAX_STEPS
 from tensorwise.model.values.containers import members_of
-from tensorwise.model.values.reach import reachable
 from tensorwise.model.values.tensor import Tensor
 from tensorwise.model.values.unknown import Value
 from tensorwise.syntax.parsed import Site
 from tensorwise_rules import edits
 from tensorwise_rules.edits import lines
 from tensorwise_rules.queries import bindings
-from tensorwise_rules.queries.operands import callee_of, expression_of, quoted
+from tensorwise_rules.queries.operands import callee_of, expression_of, quoted, tensors_within
 
 WRAPPERS = ("tensor", "from_numpy", "Variable")
 MAX_ASSIGNMENTS = 2
@@ -73,8 +72,7 @@ def _kind(step: Tensor, site: Site) -> str | None:
 
 def _wraps_graph(site: Site) -> bool:
     data = site.args[:1] if isinstance(site, Operation) else ()
-    tensors = reachable(data, through_objects=False)
-    if any(isinstance(tensor, Tensor) and tensor.node for tensor in tensors):
+    if any(tensor.node for tensor in tensors_within(data)):
         return True
     parts = bindings.parts_behind(site, MAX_ASSIGNMENTS)
     return any(isinstance(part, ast.Attribute) and part.attr in LEAVING for part in parts)
@@ -109,9 +107,8 @@ def _unwrap(site: Site, data: Site, value: Value) -> list[Fix]:
     statement = site.statement
     if statement.text.replace(" ", "") == f"{data.text}={site.text}".replace(" ", ""):
         return [Fix("Remove this line", lines.remove(statement))]
-    return [
-        Fix(f"Use {quoted(data, 'the tensor')} itself", (edits.replace(site, edits.grouped(data)),))
-    ]
+    change = edits.replace(site, edits.grouped(data))
+    return [Fix(f"Use {quoted(data, 'the tensor')} itself", (change,))]
 
 
 def loss_expression(site: Site, root: Tensor) -> Site | None:

@@ -56,9 +56,8 @@ def _is_read_as_a_number(loss: str, statement: Site) -> bool:
 
 
 def _may_have_saved(root: Node | None) -> bool:
-    if root is None:
-        return False
-    return any(node.op not in SAVING_NOTHING or _is_loose_end(node) for node in root.lineage())
+    graph = root.lineage() if root else ()
+    return any(node.op not in SAVING_NOTHING or _is_loose_end(node) for node in graph)
 
 
 def _is_loose_end(node: Node) -> bool:

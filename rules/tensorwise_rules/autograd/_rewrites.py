@@ -6,14 +6,14 @@ import ast
 
 from tensorwise.base.results import Edit, Fix
 from tensorwise.model.values.objects import Instance
-from tensorwise.syntax.arguments import argument_node
 from tensorwise.syntax.parsed import Site
 from tensorwise_rules import edits
 from tensorwise_rules.edits import lines
-from tensorwise_rules.queries.operands import operands
+from tensorwise_rules.queries.operands import argument_at, operands
 
 # They have no twin without the underscore.
 ONLY_IN_PLACE = {"copy_", "zero_", "fill_", "normal_", "uniform_", "random_", "fill_diagonal_"}
+SWITCH_OFF = "Set `inplace` to False"
 PRODUCTS = (ast.Mult, ast.Div, ast.MatMult, ast.Pow)
 
 
@@ -28,10 +28,10 @@ def out_of_place(site: Site, layer: Instance | None) -> list[Fix]:
     node = site.node
     if layer is not None and layer.site is not None:
         flags = [part for part, value in operands(layer.site) if value is True]
-        flag = argument_node(layer.site.node, None, "inplace")
-        return _switch_off(layer.site.at(flag) if flag else flags[-1] if flags else None)
-    if flag := argument_node(node, None, "inplace"):
-        return _switch_off(site.at(flag))
+        flag = argument_at(layer.site, None, "inplace") or next(reversed(flags), None)
+        return edits.replacing_fixes(SWITCH_OFF, flag, "False")
+    if flag := argument_at(site, None, "inplace"):
+        return edits.replacing_fixes(SWITCH_OFF, flag, "False")
     statement = site.statement
     match node:
         case ast.AugAssign(target=ast.Name() | ast.Attribute() as target):
@@ -43,10 +43,6 @@ def out_of_place(site: Site, layer: Instance | None) -> list[Fix]:
         case ast.AugAssign(target=ast.Subscript(value=owner)) | ast.Subscript(value=owner):
             return _copy_first(statement, owner)
     return []
-
-
-def _switch_off(flag: Site | None) -> list[Fix]:
-    return [] if flag is None else [Fix("Set `inplace` to False", (edits.replace(flag, "False"),))]
 
 
 def _spell_out(site: Site, target: Site, value: Site) -> Fix:

@@ -73,7 +73,7 @@ def _detach(state: Site, value: Value, fault: GraphCarried) -> list[Fix]:
     place = _place(parts[0][0], fault)
     if place is None or not all(texts):
         return []
-    changes = lines.add_after(place, (place.file.newline + edits.indentation(place)).join(texts))
+    changes = lines.add_after(place, *texts)
     changes += _stop_retaining(fault.where.site) if changes else ()
     return [Fix(f"Detach it: `{texts[0]}`", changes)]
 
@@ -88,7 +88,7 @@ def _stop_retaining(backward: Site) -> tuple[Edit, ...]:
 
 def _detaching(part: Site, value: Value) -> str:
     name = part.text
-    if not isinstance(part.node, (ast.Name, ast.Attribute)):
+    if not part.is_path:
         return ""
     if isinstance(value, Tensor):
         return f"{name} = {name}.detach()"
@@ -100,7 +100,7 @@ def _detaching(part: Site, value: Value) -> str:
 
 def _place(state: Site, fault: GraphCarried) -> Site | None:
     """After the backward pass; in a function that has none, after the state gets its new value."""
-    if not isinstance(state.node, (ast.Name, ast.Attribute)):
+    if not state.is_path:
         return None
     stores = [it for it in map(state.at, bindings.stores(state)) if it.scope is state.scope]
     for site in fault.where.sites:

@@ -76,11 +76,8 @@ def check(fault: ModifiedBeforeBackward, facts: Facts) -> Iterator[Complaint]:
 def _copy_when_read(saved: Tensor) -> list[Fix]:
     """A slice shares its storage, so writing any other part of the tensor spoils it too."""
     site = saved.site
-    if (
-        saved.op != "getitem"
-        or not (site and isinstance(site.node, ast.Subscript))
-        or site.is_store
-    ):
+    is_read = site and isinstance(site.node, ast.Subscript) and not site.is_store
+    if site is None or saved.op != "getitem" or not is_read:
         return []
     return [Fix(f"Use a copy of {quoted(site, 'the slice')}", edits.append(site, ".clone()"))]
 

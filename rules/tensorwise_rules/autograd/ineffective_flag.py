@@ -36,7 +36,7 @@ from tensorwise.syntax.parsed import Site
 from tensorwise.syntax.resolving import members_named
 from tensorwise_rules import edits
 from tensorwise_rules.queries import bindings
-from tensorwise_rules.queries.operands import quoted
+from tensorwise_rules.queries.operands import owner_of, quoted
 
 MISSPELLINGS = """.require_grad .required_grad .requires_grads .require_grads .requiresGrad
     .requiresgrad .requires_gradient .requires_grad_ .require_grad_"""
@@ -81,7 +81,7 @@ def _is_harmless(assigned: Assigned, facts: Facts) -> bool:
 
 def _is_each_parameter(site: Site) -> bool:
     """Whether the owner is the variable of a loop over some model's `parameters()`."""
-    binding = bindings.last_binding(site.at(getattr(site.node, "value", site.node)))
+    binding = bindings.last_binding(owner_of(site) or site)
     loop = binding and binding.statement.node
     return isinstance(loop, ast.For) and site.at(loop.iter).has_member(*LISTING)
 
@@ -108,14 +108,12 @@ def _misses_a_parameter(assigned: Assigned, module: Instance, facts: Facts) -> b
 
 
 def _on_module(site: Site, module: Site) -> Complaint:
-    statement, value = site.statement, bindings.assigned_value(site)
-    fixes = []
-    if value and isinstance(statement.node, ast.Assign) and statement.node.targets == [site.node]:
+    value, fixes = bindings.assigned_value(site), []
+    if value and bindings.is_only_target(site):
         call = f"{module.text}.requires_grad_({value.text})"
-        fixes.append(Fix(f"Use `{call}`", (edits.replace(statement, call),)))
+        fixes = edits.replacing_fixes("Use `{}`", site.statement, call)
     return Complaint(
         f"{quoted(module, 'this')} is a module, so assigning this attribute changes none of its "
         "parameters: call `requires_grad_()`",
         fixes=fixes,
-        at=site,
     )

@@ -33,14 +33,14 @@ from tensorwise.ruling.api import Complaint, rule
 from tensorwise.syntax.arguments import argument_node
 from tensorwise.syntax.imports import called_name
 from tensorwise.syntax.parsed import Site
-from tensorwise.syntax.walking import walk
+from tensorwise.syntax.walking import nodes_of
 from tensorwise_rules import edits
 from tensorwise_rules.autograd._cuts import Cut, find_cut, loss_expression, mend
 from tensorwise_rules.edits import blocks
 from tensorwise_rules.queries import bindings
 from tensorwise_rules.queries.arrival import line_of
 from tensorwise_rules.queries.models import weights_of
-from tensorwise_rules.queries.operands import expression_of, note, quoted, step_place
+from tensorwise_rules.queries.operands import expression_of, holds_floats, note, quoted, step_place
 
 MODES = ("no_grad", "inference_mode")
 
@@ -69,13 +69,13 @@ def check(fault: NoGraph, facts: Facts) -> Iterator[Complaint]:
             f"{lack}: `Trainer` runs this step in inference mode, which `enable_grad` does not "
             "lift on its own: it needs `inference_mode=False` too",
             note(trainer, "the trainer is made here"),
-            edits.keyword_fixes("Use `inference_mode=False`", trainer, "inference_mode", "False"),
+            edits.keyword_fixes("Use `{}`", trainer, "inference_mode", "False"),
         )
     elif (cut is None or cut.kind == "frozen") and (loaded := _frozen_adapter(fault, facts)):
         yield Complaint(
             f"{lack}: the adapter is loaded frozen, like the model ({line_of(loaded, site)})",
             note(loaded, "the adapter is loaded here"),
-            edits.keyword_fixes("Load it with `is_trainable=True`", loaded, "is_trainable", "True"),
+            edits.keyword_fixes("Load it with `{}`", loaded, "is_trainable", "True"),
         )
     elif cut is None:
         yield Complaint(f"{lack}: nothing that it is computed from requires grad")
@@ -92,13 +92,12 @@ def check(fault: NoGraph, facts: Facts) -> Iterator[Complaint]:
 def check_input(fault: ConstantInput, facts: Facts) -> Iterator[Complaint]:
     site = fault.where.site
     given = expression_of(site, fault.input)
-    value = given and bindings.bound_value(given)
-    is_float = fault.input.dtype is not None and fault.input.dtype.is_float
+    value = bindings.bound_value(given) if given and holds_floats(fault.input) else None
     yield Complaint(
         f"{quoted(given, 'an input')} does not require grad, so autograd has not tracked it: "
         "set `requires_grad` before it is used",
         note(step_place(fault.input), "it is made here"),
-        edits.suffix_fixes("Add `{}`", value if is_float else None, ".requires_grad_()"),
+        edits.suffix_fixes("Add `{}`", value, ".requires_grad_()"),
     )
 
 
@@ -146,9 +145,6 @@ def _switch_on(switch: Site, inside: Site, backward: Site) -> list[Fix]:
     if not isinstance(block.node, ast.With):
         line = switch.span._replace(column=0, end_line=switch.span.end_line + 1, end_column=0)
         return [Fix(f"Remove `@{switch.text}`", (Edit(line, ""),))]
-    updates = any(
-        isinstance(node, ast.AugAssign) and not isinstance(node.op, ast.Add)
-        for node in walk(block.node)
-    )
+    updates = any(not isinstance(it.op, ast.Add) for it in nodes_of(block.node, ast.AugAssign))
     changes = () if updates else blocks.unwrap(block)
     return [Fix(f"Remove `with {switch.text}:`", changes)]

@@ -20,26 +20,24 @@ from __future__ import annotations
 import ast
 from collections.abc import Iterator
 
-from tensorwise.base.results import Fix, Severity
+from tensorwise.base.results import Severity
 from tensorwise.model.facts.autograd import NonLeafFlag
 from tensorwise.model.facts.log import Facts
 from tensorwise.ruling.api import Complaint, rule
 from tensorwise_rules import edits
-from tensorwise_rules.queries.operands import note, quoted, step_place
+from tensorwise_rules.queries import bindings
+from tensorwise_rules.queries.operands import note, owner_of, quoted, step_place
 
 
 @rule("autograd/non-leaf-flag", Severity.ERROR)
 def check(fault: NonLeafFlag, facts: Facts) -> Iterator[Complaint]:
-    site, statement = fault.where.site, fault.where.site.statement
+    site, owner, fixes = fault.where.site, owner_of(fault.where.site), []
     if not facts.surely_absent("no_grad", fault.where) or not isinstance(site.node, ast.Attribute):
         return
-    owner = site.at(site.node.value)
-    is_whole = getattr(statement.node, "targets", None) == [site.node]
-    fixes = []
-    if is_whole and fault.value is not None and owner.is_path:
+    if bindings.is_only_target(site) and fault.value is not None and owner and owner.is_path:
         name = owner.text
         text = f"{name}.retain_grad()" if fault.value else f"{name} = {name}.detach()"
-        fixes.append(Fix(f"Use `{text}`", (edits.replace(statement, text),)))
+        fixes = edits.replacing_fixes("Use `{}`", site.statement, text)
     yield Complaint(
         f"{quoted(owner, 'this tensor')} is computed from tensors that require grad, so it "
         "inherits `requires_grad`: you can set that only on a tensor that you create (a leaf)",

@@ -31,6 +31,7 @@ from tensorwise_rules import edits
 from tensorwise_rules.autograd._cuts import loss_expression
 from tensorwise_rules.edits import lines
 from tensorwise_rules.queries import bindings
+from tensorwise_rules.queries.activations import is_loss
 from tensorwise_rules.queries.operands import calls_grad, note, quoted
 from tensorwise_rules.queries.words import shape_of
 
@@ -39,24 +40,17 @@ from tensorwise_rules.queries.words import shape_of
 def check(fault: NonScalarBackward, facts: Facts) -> Iterator[Complaint]:
     site, root = fault.where.site, fault.root
     given = loss_expression(site, root)
-    unreduced = (
-        t for t in ancestry(root) if t.shape and t.op.endswith(("loss", "entropy", "logits"))
-    )
-    step = next(unreduced, None)
+    step = next((it for it in ancestry(root) if it.shape and is_loss(it.op)), None)
     place = step.site if step else None
     if step and step.layer and not step.layer.cls.site:
         place = step.layer.site
     # The derivative of each output by its own input is that of their sum.
-    names = ("sum", "mean") if calls_grad(site) else ("mean", "sum")
+    suffixes = (".sum()", ".mean()") if calls_grad(site) else (".mean()", ".sum()")
     yield Complaint(
         f"{quoted(given, 'the loss')} has the shape {shape_of(root)}, but a backward pass starts "
         "from a single number",
         note(place, "this loss is not reduced"),
-        [
-            Fix(f"Reduce it with `.{name}()`", _reduce(given, f".{name}()"))
-            for name in names
-            if given
-        ],
+        [Fix(f"Reduce it with `{it}`", _reduce(given, it)) for it in suffixes if given],
     )
 
 

@@ -65,9 +65,8 @@ def _fresh_leaves(backward: BackwardPass) -> list[Tensor]:
         if node.loops is None:
             return []
         leaves += node.leaves
-    for leaf in leaves:
-        if leaf.is_parameter or leaf.born < backward.since or leaf.owner.written:
-            return []
+    if any(it.is_parameter or it.born < backward.since or it.owner.written for it in leaves):
+        return []
     # An operand that we lost track of may bring the model's graph.
     is_whole = all(step.requires_grad is not None for step in ancestry(root))
     return leaves if is_whole and may_blame(*leaves) else []

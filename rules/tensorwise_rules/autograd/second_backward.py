@@ -20,7 +20,6 @@ Instead:
 
 from __future__ import annotations
 
-import ast
 from collections.abc import Iterator
 
 from tensorwise.base.assumptions import Basis, assuming
@@ -45,9 +44,9 @@ def check(fault: GraphFreed, facts: Facts) -> Iterator[Complaint]:
         yield _computed_once(fault, fault.loop.began, facts)
         return
     fixes = _detach_first_use(fault, facts)
-    if not fault.modified and isinstance(first.node, ast.Call) and len(first.node.args) <= 2:
-        change = edits.add_keyword(first, "retain_graph", "True")
-        fixes.append(Fix("Make the first pass keep its values: `retain_graph=True`", (change,)))
+    if not fault.modified and len(getattr(first.node, "args", ())) <= 2:
+        title = "Make the first pass keep its values: `{}`"
+        fixes += edits.keyword_fixes(title, first, "retain_graph", "True")
     yield Complaint(
         f"this backward pass shares steps with the one on {line_of(first, site)}, which has freed "
         "the values that they saved for gradients (their graph)",

@@ -11,7 +11,7 @@ from tensorwise.syntax.parsed import Site
 from tensorwise_rules import edits
 from tensorwise_rules.queries import bindings
 from tensorwise_rules.queries.axes import is_one, operand, role
-from tensorwise_rules.queries.operands import operands
+from tensorwise_rules.queries.operands import all_written_for
 from tensorwise_rules.queries.ranks import ROW_WISE
 
 
@@ -46,7 +46,7 @@ def redirecting(step: Tensor, axis: int) -> list[Fix]:
         return []
     dim = operand(step, "dim")
     dim = dim[0] if isinstance(dim, tuple) and dim else dim
-    written = [part for part, value in operands(site) if value is dim]
+    written = all_written_for(site, dim)
     if dim is not None and len(written) != 1:
         return []
     text = str(axis)

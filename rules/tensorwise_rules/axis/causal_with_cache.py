@@ -26,16 +26,15 @@ from __future__ import annotations
 import ast
 from collections.abc import Iterator
 
-from tensorwise.base.results import Fix, Severity
+from tensorwise.base.results import Severity
 from tensorwise.model.facts.calls import Applied
 from tensorwise.model.facts.log import Facts
 from tensorwise.model.values.dims import Dim, assumptions_of, equal, less
 from tensorwise.model.values.tensor import Tensor
 from tensorwise.ruling.api import Complaint, rule
-from tensorwise.syntax.arguments import argument_node
 from tensorwise_rules import edits
 from tensorwise_rules.queries.axes import trace
-from tensorwise_rules.queries.operands import expression_of
+from tensorwise_rules.queries.operands import argument_at, expression_of
 from tensorwise_rules.queries.words import shape_note, shape_of
 
 
@@ -66,13 +65,13 @@ def check(fact: Applied, facts: Facts) -> Iterator[Complaint]:
     count, length = query.dims[-2], keys.dims[-2]
     if equal(count, length) or (extension := _extension(keys, count)) is None:
         return
-    flag = argument_node(site.node, 5, "is_causal")
+    flag = argument_at(site, 5, "is_causal")
     given, fixes = expression_of(site, query), []
     if count == 1 and flag is not None and given is not None and isinstance(given.node, ast.Name):
         text = f"{given.text}.size(-2) > 1"
-        if not isinstance(flag, ast.Constant):
-            text = f"{edits.grouped(site.at(flag))} and {text}"
-        fixes = [Fix("Use no mask for a single new token", (edits.replace(site.at(flag), text),))]
+        if not isinstance(flag.node, ast.Constant):
+            text = f"{edits.grouped(flag)} and {text}"
+        fixes = edits.replacing_fixes("Use no mask for a single new token", flag, text)
     seen = "the new token sees only the first key" if count == 1 else "they miss the latest keys"
     yield Complaint(
         "`is_causal=True` lines the queries up with the first keys, but they come after the "

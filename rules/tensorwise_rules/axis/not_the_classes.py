@@ -149,6 +149,5 @@ def check_loss(fact: Applied, facts: Facts) -> Iterator[Complaint]:
     used = named_axes(operand(step, "dim"), step.rank) if step else None
     # Axis 0 is the matter of `axis/across-batch`.
     if step is not None and used and used[0] not in (0, meant):
-        yield from _complaint(
-            step, used[0], meant, note(fact.where.site, "the loss reads that axis")
-        )
+        related = note(fact.where.site, "the loss reads that axis")
+        yield from _complaint(step, used[0], meant, related)

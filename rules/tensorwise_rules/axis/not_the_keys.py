@@ -22,15 +22,15 @@ from __future__ import annotations
 
 from collections.abc import Iterator
 
-from tensorwise.base.results import Fix, Severity
+from tensorwise.base.results import Severity
 from tensorwise.model.facts.calls import Applied
 from tensorwise.model.facts.log import Facts
 from tensorwise.model.provenance import before
 from tensorwise.model.values.tensor import Tensor
 from tensorwise.ruling.api import Complaint, rule
-from tensorwise.syntax.arguments import argument_node
 from tensorwise_rules import edits
 from tensorwise_rules.queries.axes import SWAPS, is_one, operand, role
+from tensorwise_rules.queries.operands import argument_at
 from tensorwise_rules.queries.words import shape_of
 
 PRODUCTS = ("matmul", "bmm")
@@ -61,13 +61,12 @@ def check(fact: Applied, facts: Facts) -> Iterator[Complaint]:
         return  # queries of their own may be meant to compete for each key
     if not _are_scaled_scores(weights) or _is_used_both_ways(weights, fact, facts):
         return
-    given = argument_node(site.node, len(getattr(site.node, "args", ())) - 1, "dim")
-    is_literal = given is not None and site.at(given).text == str(dim)
-    changes = (edits.replace(site.at(given), "-1"),) if given and is_literal else ()
+    given = argument_at(site, len(getattr(site.node, "args", ())) - 1, "dim")
+    literal = given if given and given.text == str(dim) else None
     yield Complaint(
         f"this softmax is along axis {dim} of the shape {shape_of(weights)}, but the product with "
         "the values sums over the last axis, the keys, so a query's weights do not add up to 1",
-        fixes=[Fix("Normalise over the keys", changes)],
+        fixes=edits.replacing_fixes("Normalise over the keys", literal, "-1"),
         assumptions=weights.assumptions,
         at=site,
     )

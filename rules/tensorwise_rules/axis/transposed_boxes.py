@@ -54,9 +54,8 @@ ENDS = frozenset("min max amin amax item int float".split())
 @rule("axis/transposed-boxes", Severity.WARNING)
 def check(fact: CornersTaken, facts: Facts) -> Iterator[Complaint]:
     call = copied_from(fact.boxes, "reshape", "view", "unsqueeze")
-    if call is None or any(
-        map(_may_swap_sides, facts.uses(TURNS, call.file, fact.where.site.file))
-    ):
+    turns = facts.uses(TURNS, call.file, fact.where.site.file) if call else []
+    if call is None or any(map(_may_swap_sides, turns)):
         return
     for given in getattr(call.node, "args", ())[:1]:
         for box in _boxes(call.at(given)):
@@ -66,7 +65,6 @@ def check(fact: CornersTaken, facts: Facts) -> Iterator[Complaint]:
                         "this box starts with a row of the mask, but a detector takes "
                         "`x1, y1, x2, y2`, where `x` is the column: swap each two",
                         note(fact.where.site, "the detector is trained here"),
-                        cause=box.node,
                         at=box,
                     )
 
@@ -84,18 +82,8 @@ def _boxes(given: Site, steps: int = 3) -> Iterator[Site]:
             yield given
         case ast.List(elts=[only]):
             yield from _boxes(given.at(only), steps)
-        case ast.Name() if steps and (binding := bindings.last_binding(given)):
-            parts = [bindings.assigned_value(binding)]
-            for use in bindings.reads(given):
-                if position(binding.node) < position(use) < position(given.node):
-                    match parent := given.file.parent(use):
-                        case ast.Attribute(attr="append"):
-                            parts += map(given.at, getattr(given.file.parent(parent), "args", ()))
-                        case ast.Call(ast.Name("len")):
-                            pass
-                        case _:
-                            return
-            for part in filter(None, parts):
+        case ast.Name() if steps:
+            for part in bindings.list_parts(given):
                 yield from _boxes(part, steps - 1)
 
 

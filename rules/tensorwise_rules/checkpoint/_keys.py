@@ -45,10 +45,7 @@ class Cure(NamedTuple):
         if not self.surplus and not self.lacking:
             return [Fix(f"Load `{index}`", edits.append(argument, index))]
         key = f'k.removeprefix("{self.surplus}")' if self.surplus else f'"{self.lacking}" + k'
-        opening, closing = ("", "") if edits.is_atom(argument) else ("(", ")")
-        changes = edits.surround(
-            argument, f"{{{key}: v for k, v in {opening}", f"{closing}{index}.items()}}"
-        )
+        changes = edits.as_pairs(argument, f"{key}: v for k, v", index)
         title = f"Remove {self.surplus!r} from" if self.surplus else f"Add {self.lacking!r} to"
         return [Fix(f"{title} the keys", changes)]
 

@@ -25,14 +25,14 @@ from __future__ import annotations
 import ast
 from collections.abc import Iterator
 
-from tensorwise.base.results import Fix, Severity
+from tensorwise.base.results import Severity
 from tensorwise.model.facts.checkpoints import ObjectRefused, SavedOnGpu, WrongFormat
-from tensorwise.model.facts.core import Targeted
 from tensorwise.model.facts.log import Facts
 from tensorwise.project.versions.releases import TORCH
 from tensorwise.ruling.api import Complaint, rule
 from tensorwise_rules import edits
 from tensorwise_rules.api._changes import WEIGHTS_ONLY_BY_DEFAULT
+from tensorwise_rules.api._uses import target_of
 
 FORMATS = {
     "numpy": "was written by `np.save`: read it with `np.load`",
@@ -44,15 +44,16 @@ FORMATS = {
 
 @rule("checkpoint/cannot-load", Severity.ERROR)
 def check(fact: ObjectRefused, facts: Facts) -> Iterator[Complaint]:
-    call, program = fact.where.site, next(facts.of(Targeted), None)
-    is_default = program and min(program.target.versions(TORCH).running) >= WEIGHTS_ONLY_BY_DEFAULT
+    call, target = fact.where.site, target_of(facts)
+    is_default = target and min(target.versions(TORCH).running) >= WEIGHTS_ONLY_BY_DEFAULT
     if (fact.is_asked_for or is_default) and isinstance(call.node, ast.Call):
         when = "with `weights_only=True`" if fact.is_asked_for else "since torch 2.6"
-        change = edits.add_keyword(call, "weights_only", "False")
         yield Complaint(
             f"the file needs `{fact.refused}`, but {when} `torch.load` takes only tensors and "
             "plain values",
-            fixes=[Fix("Pass `weights_only=False`, if you trust the file", (change,))],
+            fixes=edits.keyword_fixes(
+                "Pass `{}`, if you trust the file", call, "weights_only", "False"
+            ),
         )
 
 
@@ -62,9 +63,7 @@ def check_device(fault: SavedOnGpu, facts: Facts) -> Iterator[Complaint]:
     if isinstance(call.node, ast.Call):
         yield Complaint(
             "the file was saved from a CUDA GPU, and `torch.load` puts its tensors back there",
-            fixes=edits.keyword_fixes(
-                'Pass `map_location="cpu"`', call, "map_location", '"cpu"', 1
-            ),
+            fixes=edits.keyword_fixes("Pass `{}`", call, "map_location", '"cpu"', 1),
         )
 
 

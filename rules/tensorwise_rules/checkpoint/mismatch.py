@@ -82,10 +82,7 @@ def _leaving_out(fault: KeysMisfit) -> list[Fix]:
     if fault.strict or argument is None or len(fault.resized) > MAX_LEFT_OUT:
         return []
     names = ", ".join(map(edits.literal, fault.resized))
-    opening, closing = ("", "") if edits.is_atom(argument) else ("(", ")")
-    changes = edits.surround(
-        argument, f"{{k: v for k, v in {opening}", f"{closing}.items() if k not in [{names}]}}"
-    )
+    changes = edits.as_pairs(argument, "k: v for k, v", condition=f" if k not in [{names}]")
     return [Fix(f"Leave out {listed(fault.resized)}, which then stay untrained", changes)]
 
 

@@ -51,7 +51,7 @@ def _to_weights(site: Site, checkpoint: Dict) -> list[Fix]:
     if not isinstance(site.node, ast.Subscript) or getattr(callee, "attr", "") != "load_state_dict":
         return []
     if _is_weights(checkpoint):
-        return [Fix("Load the whole dict", (edits.replace(site, site.at(site.node.value).text),))]
+        return edits.replacing_fixes("Load the whole dict", site, site.at(site.node.value).text)
     keys = [key for key, held in checkpoint.entries.known.items() if _is_weights(held)]
     index = site.at(site.node.slice)
     return [Fix(f"Load `[{key!r}]`", (edits.replace(index, repr(key)),)) for key in keys]

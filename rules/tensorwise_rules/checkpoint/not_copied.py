@@ -93,6 +93,5 @@ def _complaint(site: Site, outcome: str, use: Site) -> Complaint:
         f"weights too, and {outcome}",
         note(use, "they are used here"),
         edits.wrapping_fixes("Copy them with `{}`", site, "copy.deepcopy"),
-        cause=site.node,
         at=site,
     )

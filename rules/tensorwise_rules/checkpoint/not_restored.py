@@ -43,7 +43,7 @@ from __future__ import annotations
 import ast
 from collections.abc import Iterator
 
-from tensorwise.base.results import Edit, Fix, Severity
+from tensorwise.base.results import Fix, Severity
 from tensorwise.model import timeline
 from tensorwise.model.facts.calls import Called
 from tensorwise.model.facts.core import Operation
@@ -58,6 +58,7 @@ from tensorwise.model.values.tensor import Tensor
 from tensorwise.model.values.unknown import Value
 from tensorwise.ruling.api import Complaint, rule
 from tensorwise.syntax.parsed import ParsedFile, Site
+from tensorwise_rules import edits
 from tensorwise_rules.queries import bindings
 from tensorwise_rules.queries.models import is_in_constructor
 from tensorwise_rules.queries.operands import note
@@ -72,7 +73,7 @@ BY_HAND = "builtins.vars builtins.setattr"  # they put a state back as `load_sta
 
 def _saved_before(load: Called, facts: Facts) -> list[Instance]:
     """The other objects whose state has been taken."""
-    calls = (it for it in facts.named(Called, "state_dict") if it.where.time < load.where.time)
+    calls = timeline.before(load.where, facts.named(Called, "state_dict"))
     owners = dict.fromkeys(it.args[0] for it in calls if it.args)
     return [it for it in owners if isinstance(it, Instance) and it is not load.args[0]]
 
@@ -192,14 +193,13 @@ def check_draws(load: Called, facts: Facts) -> Iterator[Complaint]:
             store = _only_store(name, module.cls.site, files)
             if not twins or not store or _is_reseeded([draw, *filter(None, twins)], facts):
                 continue
-            calls = (it for it in facts.of(ModelCalled) if it.where.time > load.where.time)
+            calls = timeline.after(load.where, facts.of(ModelCalled))
             if any(step is held for it in calls for out in it.outputs for step in ancestry(out)):
                 yield Complaint(
                     f"`{name}` is random, and as a plain attribute it is not in the state dict: "
                     "the loaded weights meet other values than they were saved with",
                     note(load.where.site, "the weights are loaded here"),
                     _registering(store, name),
-                    cause=store.node,
                     at=store,
                 )
 
@@ -237,5 +237,5 @@ def _registering(store: Site, name: str) -> list[Fix]:
     match store.parent, store.node:
         case ast.Assign(targets=[_], value=value), ast.Attribute(value=ast.Name(id=owner)):
             text = f'{owner}.register_buffer("{name}", {store.at(value).text})'
-            return [Fix("Keep it as a buffer", (Edit(store.statement.span, text),))]
+            return edits.replacing_fixes("Keep it as a buffer", store.statement, text)
     return []

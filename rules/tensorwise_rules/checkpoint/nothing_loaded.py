@@ -26,6 +26,7 @@ import ast
 from collections.abc import Iterator
 
 from tensorwise.base.results import Fix, Severity
+from tensorwise.model import timeline
 from tensorwise.model.facts.accelerate import Prepared, StateLoaded
 from tensorwise.model.facts.calls import Called
 from tensorwise.model.facts.checkpoints import NothingLoaded
@@ -77,9 +78,9 @@ def check_accelerator(fact: StateLoaded, facts: Facts) -> Iterator[Complaint]:
     if not all(it.is_idle for it in facts.of(StateLoaded)):
         return
     call = fact.where.site
-    later = [it for it in facts.of(Prepared) if it.where.time > fact.where.time]
+    every = timeline.after(fact.where, facts.of(Prepared))
     later = [
-        it for it in later if facts.knows_callers(it.where) or it.where.site.scope is call.scope
+        it for it in every if facts.knows_callers(it.where) or it.where.site.scope is call.scope
     ]
     if any(given.is_module for it in later for given in it.objects):
         prepare = later[-1].where.site

@@ -44,7 +44,7 @@ from tensorwise_rules import edits
 from tensorwise_rules.data._columns import blanks_of, name_of, reading_of
 from tensorwise_rules.data._gaps import LAYERS, LOSSES, TESTS, Gap, gap_at
 from tensorwise_rules.queries.arrival import outermost_model
-from tensorwise_rules.queries.operands import note, operation_name
+from tensorwise_rules.queries.operands import holds_floats, holds_integers, note, operation_name
 from tensorwise_rules.queries.words import count
 
 MAX_LISTED = 8
@@ -66,7 +66,7 @@ def check(applied: Applied, facts: Facts) -> Iterator[Complaint]:
     arrival = outermost_model(where)
     taker = "the model" if applied.name in LAYERS.split() else operation_name(where)
     effect = "everything that is computed from it is NaN"
-    if tensor.dtype is not None and not tensor.dtype.is_float:
+    if holds_integers(tensor):
         effect = "as an integer it is a huge, meaningless number"
     if column.blanked is not None:
         site, related = column.blanked[0], note(arrival, "the NaN arrives here")
@@ -105,16 +105,11 @@ def _fixes(gap: Gap, facts: Facts, is_feature: bool) -> list[Fix]:
     reading = origins[0].source.site
     is_frame = getattr(getattr(reading, "callee", None), "name", "").startswith("pandas.")
     if is_frame and len(origins) <= MAX_LISTED and _is_all_the_data(origins[0].source, facts):
-        names = ", ".join(
-            dict.fromkeys(
-                edits.literal(it.name) if isinstance(it.name, str) else repr(it.name)
-                for it in origins
-            )
-        )
+        labels = dict.fromkeys(it.name for it in origins)
+        names = ", ".join(edits.literal(it) if isinstance(it, str) else repr(it) for it in labels)
         suffix = f".dropna(subset=[{names}]).reset_index(drop=True)"
         fixes.append(Fix("Drop the rows with blanks", edits.append(reading, suffix)))
     first = first_step(gap.tensor)
-    if is_feature and first.op in ("tensor", "from_numpy") and first.site:
-        if first.dtype is not None and first.dtype.is_float:
-            fixes.append(Fix("Put 0 in their place", edits.append(first.site, ".nan_to_num()")))
+    if is_feature and first.op in ("tensor", "from_numpy") and holds_floats(first):
+        fixes += edits.suffix_fixes("Put 0 in their place", first.site, ".nan_to_num()")
     return fixes

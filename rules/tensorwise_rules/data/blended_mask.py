@@ -36,13 +36,13 @@ from tensorwise.ruling.api import Complaint, rule
 from tensorwise.syntax.parsed import Site
 from tensorwise_rules import edits
 from tensorwise_rules.data._masks import CLASS_LOSSES, mask_of, target_of
-from tensorwise_rules.queries.operands import method_name, note, receiver_of
+from tensorwise_rules.queries.operands import holds_integers, method_name, note, receiver_of
 
 
 @rule("data/blended-mask", Severity.WARNING, watch=CLASS_LOSSES)
 def check(fact: Applied, facts: Facts) -> Iterator[Complaint]:
     target = target_of(fact)
-    mask = mask_of(target) if target and target.dtype and not target.dtype.is_float else None
+    mask = mask_of(target) if target and holds_integers(target) else None
     pixels = mask and mask.pixels
     if mask is None or pixels is None or pixels.blended is None or pixels.origin is None:
         return

@@ -97,9 +97,8 @@ def _may_translate(file: ParsedFile, facts: Facts) -> bool:
 def check(test: ClassesNumbered, facts: Facts) -> Iterator[Complaint]:
     for train in facts.of(ClassesNumbered):
         fewer, more = sorted((train.classes, test.classes), key=len)
-        moved = next(
-            (name for name, other in zip(fewer, more, strict=False) if name != other), None
-        )
+        pairs = zip(fewer, more, strict=False)
+        moved = next((name for name, other in pairs if name != other), None)
         if moved is None or not set(fewer) < set(more):
             continue
         uses = _uses(test, facts)

@@ -40,6 +40,7 @@ from tensorwise.syntax.walking import walk
 from tensorwise_rules import edits
 from tensorwise_rules.data._columns import spelled
 from tensorwise_rules.data._configs import likely, note_in_file, suggestion
+from tensorwise_rules.queries.operands import owner_of
 
 HOOKS = ("__getattr__", "__getitem__")
 
@@ -48,19 +49,16 @@ HOOKS = ("__getattr__", "__getitem__")
 def missing(fault: MissingKey, facts: Facts) -> Iterator[Complaint]:
     site, key = _access(fault.where), fault.key
     meant = likely(key, fault.neighbours)
-    notes = note_in_file(
-        fault.neighbours.get(meant or ""), f"the config has {spelled(str(meant))} here"
-    )
+    neighbour = fault.neighbours.get(meant or "")
+    notes = note_in_file(neighbour, f"the config has {spelled(str(meant))} here")
     if fault.via is not None:
         message = f"`{fault.via.name}` refers to `{key}`, which the config does not have"
         notes = [*note_in_file(fault.via, "it is set here"), *notes]
         yield Complaint(message + suggestion(meant), notes, cause=fault.via.node, at=site)
-    elif isinstance(site.node, (ast.Attribute, ast.Subscript)) and not _is_asked_for(site, key):
-        owner = f"`{site.at(site.node.value).text}`"
+    elif (owner := owner_of(site)) and not _is_asked_for(site, key):
+        message = f"`{owner.text}` has no key `{key}`"
         if site.is_store:
-            message = f"{owner} has no key `{key}`, and takes no new one outside `open_dict`"
-        else:
-            message = f"{owner} has no key `{key}`"
+            message += ", and takes no new one outside `open_dict`"
         fixes = _respelt(site, key, meant) if meant and meant.isidentifier() else []
         yield Complaint(message + suggestion(meant), notes, fixes, at=site)
 

@@ -40,7 +40,6 @@ from tensorwise.model.values.dims import assumptions_of
 from tensorwise.model.values.unknown import Value
 from tensorwise.project.readers.documents import INLINE, Setting
 from tensorwise.ruling.api import Complaint, rule
-from tensorwise.syntax.parsed import Site
 from tensorwise_rules import edits
 from tensorwise_rules.queries.operands import callee_of, quoted, written_for
 
@@ -65,7 +64,7 @@ def check(fault: WrongSetting, facts: Facts) -> Iterator[Complaint]:
         message += _why(place)
         fixes = _write(place, "null") if place.text == "None" else []
     elif fault.wanted is int:
-        yield _float_for_count(site, taker, place, fault.value)
+        yield _float_for_count(taker, place, fault.value)
         return
     else:
         message = f"`{place.name}` is read as a string, but {taker} needs a number{_why(place)}"
@@ -77,7 +76,7 @@ def check(fault: WrongSetting, facts: Facts) -> Iterator[Complaint]:
 def check_size(fault: FloatForInteger, facts: Facts) -> Iterator[Complaint]:
     if (place := setting_of(fault.number)) is not None:
         taker = quoted(callee_of(fault.where.site), "a size")
-        yield _float_for_count(fault.where.site, taker, place, fault.number)
+        yield _float_for_count(taker, place, fault.number)
 
 
 @rule("data/config-type", Severity.ERROR, needs=Facts.is_unguarded)
@@ -96,14 +95,13 @@ def check_flag(fault: TextForNumber, facts: Facts) -> Iterator[Complaint]:
     )
 
 
-def _float_for_count(site: Site, taker: str, place: Setting, number: Value) -> Complaint:
+def _float_for_count(taker: str, place: Setting, number: Value) -> Complaint:
     is_whole = isinstance(number, float) and number.is_integer()
     return Complaint(
         f"`{place.name}` is read as a float, but {taker} needs a whole number",
         fixes=_write(place, f"{number:.0f}") if is_whole else [],
         assumptions=assumptions_of(number),
         cause=place.node,
-        at=site,
     )
 
 

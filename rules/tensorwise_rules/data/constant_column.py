@@ -69,7 +69,6 @@ def _complaints(fact: Applied | Backpropagated, facts: Facts) -> Iterator[Compla
             reading_of(column),
             _fixes(site),
             found[1].contents.assumptions,
-            cause=site.node,
             at=site,
         )
 
@@ -78,9 +77,9 @@ def _fixes(division: Site) -> list[Fix]:
     if not isinstance(division.node, ast.BinOp):
         return []
     spread = division.at(division.node.right)
-    if isinstance(spread.node, (ast.Name, ast.Attribute)):
-        change = edits.replace(spread, f"({spread.text} + ({spread.text} == 0))")
-        return [Fix("Divide by 1 where the spread is 0", (change,))]
+    if spread.is_path:
+        text = f"({spread.text} + ({spread.text} == 0))"
+        return edits.replacing_fixes("Divide by 1 where the spread is 0", spread, text)
     if isinstance(getattr(spread.node, "op", None), (ast.Add, ast.Sub)):  # it has its brackets
         return [Fix("Add 1e-8", (edits.after(spread, " + 1e-8"),))]
     return [Fix("Add 1e-8", edits.surround(spread, "(", " + 1e-8)"))]

@@ -22,7 +22,7 @@ from __future__ import annotations
 
 from collections.abc import Iterator
 
-from tensorwise.base.results import Fix, Severity
+from tensorwise.base.results import Severity
 from tensorwise.model.facts.images import CropTooLarge
 from tensorwise.model.facts.log import Facts
 from tensorwise.model.values.dims import less
@@ -39,12 +39,10 @@ def check(fault: CropTooLarge, facts: Facts) -> Iterator[Complaint]:
     crop = " × ".join(map(str, fault.crop))
     sides = zip(fault.size, fault.crop, ("high", "wide"), strict=True)
     side, word = next((n, word) for n, cut, word in sides if less(n, cut))
-    fixes = []
-    if called_name(site).endswith(("RandomCrop", "CenterCrop")):
-        fixes = [Fix("Pad smaller images", (edits.add_keyword(site, "pad_if_needed", "True"),))]
+    crop_call = site if called_name(site).endswith(("RandomCrop", "CenterCrop")) else None
     yield Complaint(
         f"the crop is {crop}, but the image is only {side} pixels {word}",
         note(applied, "the transform is applied here") if site is not applied else [],
-        fixes,
+        edits.keyword_fixes("Pad smaller images", crop_call, "pad_if_needed", "True"),
         at=site,
     )

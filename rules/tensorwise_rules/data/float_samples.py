@@ -34,6 +34,5 @@ from tensorwise.ruling.api import Complaint, rule
 def check(fact: FloatsAsIntegers, facts: Facts) -> Iterator[Complaint]:
     yield Complaint(
         f"{fact.file} stores floats, which soundfile rounds to integers without scaling them, "
-        'so nearly all become 0: read them with `dtype="float32"`',
-        cause=fact.where.site.node,
+        'so nearly all become 0: read them with `dtype="float32"`'
     )

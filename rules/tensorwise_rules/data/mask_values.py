@@ -28,7 +28,6 @@ from __future__ import annotations
 from collections.abc import Iterator
 
 from tensorwise.base.results import Fix, Severity
-from tensorwise.model.doubt.blame import may_blame
 from tensorwise.model.facts.calls import Applied
 from tensorwise.model.facts.images import ImagesRead
 from tensorwise.model.facts.log import Facts
@@ -39,7 +38,7 @@ from tensorwise_rules import edits
 from tensorwise_rules.data._masks import CLASS_LOSSES, VOID, classes_of, target_of
 from tensorwise_rules.queries.bindings import is_read_later
 from tensorwise_rules.queries.contents import Replay
-from tensorwise_rules.queries.operands import expression_of, note, operation_name
+from tensorwise_rules.queries.operands import expression_of, holds_integers, note, operation_name
 from tensorwise_rules.shape._ranges import counting_from_zero
 from tensorwise_rules.shape._resizing import resize
 from tensorwise_rules.shape._sizes import size_argument
@@ -52,13 +51,13 @@ def check(fact: Applied, facts: Facts) -> Iterator[Complaint]:
     ignored = fact.operands.get("ignore_index", -100)
     if target is None or not isinstance(classes, int) or not any(facts.of(ImagesRead)):
         return
-    contents = Replay().contents(target) if target.dtype and not target.dtype.is_float else None
+    contents = Replay().contents(target) if holds_integers(target) else None
     pixels = pixels_of(contents)
     if contents is None or pixels is None or not pixels.literal or not isinstance(ignored, int):
         return
     values = set(contents.met(pixels, lambda value: False)) - {ignored}
     odd = {value for value in values if not 0 <= value < classes}
-    if odd and may_blame(fact.operands["input"]):
+    if odd and facts.may_blame(fact.operands["input"]):
         yield Complaint(
             f"{operation_name(fact.where)} has {classes} classes, which end at {classes - 1}, but "
             f"the values of the mask run from {min(values)} to {max(values)}",
@@ -80,8 +79,7 @@ def _fixes(fact: Applied, values: set[int], odd: set[int], classes: int) -> list
         return [counting_from_zero(given)]
     loss = layer.site if layer else fact.where.site
     if odd == {VOID} and loss and fact.name != "one_hot":
-        change = edits.add_keyword(loss, "ignore_index", "255")
-        return [Fix("Leave those pixels out with `ignore_index=255`", (change,))]
+        return edits.keyword_fixes("Leave those pixels out with `{}`", loss, "ignore_index", "255")
     _, _, head, parameter = limit_of(fact) or (None, None, None, "")
     argument = size_argument(head, parameter) if head else None
     if head is None or argument is None or max(values) > 2 * len(values) or min(values) < 0:

@@ -25,15 +25,15 @@ Instead:
 
 from __future__ import annotations
 
-import ast
 from collections.abc import Iterator
 
-from tensorwise.base.results import Fix, Severity
+from tensorwise.base.results import Severity
 from tensorwise.model.facts.columns import Misread, Misreading
 from tensorwise.model.facts.log import Facts
 from tensorwise.ruling.api import Complaint, rule
 from tensorwise_rules import edits
 from tensorwise_rules.queries.exits import follows_exit
+from tensorwise_rules.queries.operands import owner_of
 
 PROBLEMS = {
     Misreading.LINES_AS_DOCUMENT: "has a JSON document on each line, but is read as a single one: "
@@ -54,7 +54,6 @@ def check(fault: Misread, facts: Facts) -> Iterator[Complaint]:
         return
     if fault.how is Misreading.PICKLED and facts.uses("numpy.load= numpy.__defaults__="):
         return  # the program has patched it
-    if fault.how is Misreading.BOXED and isinstance(site.node, (ast.Subscript, ast.Attribute)):
-        changes = edits.append(site.at(site.node.value), ".item()")
-        fixes.append(Fix("Take the object out with `.item()`", changes))
+    if fault.how is Misreading.BOXED:
+        fixes = edits.suffix_fixes("Take the object out with `{}`", owner_of(site), ".item()")
     yield Complaint(f"{fault.file} {PROBLEMS[fault.how]}", fixes=fixes)

@@ -54,7 +54,7 @@ def check(fault: MissingColumn, facts: Facts) -> Iterator[Complaint]:
         sign = json.dumps(separators[0])
         message += f": it is read as one column, because its cells are separated by {sign}"
         if not any(keyword_of(source.site.node, it) for it in ("sep", "delimiter")):
-            fixes = edits.keyword_fixes(f"Read it with `sep={sign}`", source.site, "sep", sign)
+            fixes = edits.keyword_fixes("Read it with `{}`", source.site, "sep", sign)
     elif close := get_close_matches(str(label).strip().lower(), list(names), 1, 0.75):
         message += f", but it has {spelled(names[close[0]])}"
         text = edits.literal(names[close[0]])
@@ -62,6 +62,6 @@ def check(fault: MissingColumn, facts: Facts) -> Iterator[Complaint]:
         if re.findall(r"\d+", str(label)) == re.findall(r"\d+", close[0]):  # else it is a sibling
             fixes.append(Fix(f"Use {text}", changes))
     else:
-        message += f" among its {count(len(source.labels), fault.noun, fault.noun + 's')}"
+        message += f" among its {count(len(source.labels), fault.noun)}"
     related = note(source.site, "the file is read here")
     yield Complaint(message, related, fixes, cause=(source.site.node, label))

@@ -48,16 +48,13 @@ def check_objects(fault: ObjectsAsTensor, facts: Facts) -> Iterator[Complaint]:
     given = written_for(site, fault.data)
     texts = [column for column in columns if column.dtype in TEXTUAL]
     culprit = (*texts, *fault.contents.objects)[0]
-    why = (
-        "holds text"
-        if culprit.dtype in TEXTUAL
-        else "gives booleans, which pandas does not mix with numbers"
-    )
+    is_text = culprit.dtype in TEXTUAL
+    why = "holds text" if is_text else "gives booleans, which pandas does not mix with numbers"
     subject = "a sample" if fault.op == "collate" else quoted(given, "this")
     if not fault.contents.objects:
         message = f"{subject} is an array of strings, which cannot become a tensor: what is read "
         message += "from a file stays text until `int` or `float` converts it"
-        yield Complaint(message, reading_of(culprit), cause=site.node)
+        yield Complaint(message, reading_of(culprit))
         return
     fixes = []
     if given and not texts:
@@ -68,7 +65,6 @@ def check_objects(fault: ObjectsAsTensor, facts: Facts) -> Iterator[Complaint]:
         f"{name_of(culprit)} {why}",
         reading_of(culprit),
         fixes,
-        cause=site.node,
     )
 
 

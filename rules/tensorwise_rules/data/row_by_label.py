@@ -32,18 +32,17 @@ from tensorwise.model.facts.columns import PositionAsLabel
 from tensorwise.model.facts.log import Facts
 from tensorwise.ruling.api import Complaint, rule
 from tensorwise_rules import edits
-from tensorwise_rules.queries.operands import quoted
+from tensorwise_rules.queries.operands import argument_at, quoted
 
 
 @rule("data/row-by-label", Severity.ERROR)
 def check(fault: PositionAsLabel, facts: Facts) -> Iterator[Complaint]:
     site = fault.where.site
     if fault.op == "tensor":
-        given = [site.at(it) for it in getattr(site.node, "args", ())[:1]]
         yield Complaint(
             "torch looks up the row labelled 0 in a Series, and a split or a filter takes that "
             "label away with its row: pass the values, with `.to_numpy()`",
-            fixes=[Fix("Add `.to_numpy()`", edits.append(it, ".to_numpy()")) for it in given],
+            fixes=edits.suffix_fixes("Add `{}`", argument_at(site, 0), ".to_numpy()"),
         )
         return
     table = site.at(site.node.value) if isinstance(site.node, ast.Subscript) else None

@@ -35,7 +35,7 @@ from tensorwise.ruling.api import Complaint, rule
 from tensorwise.syntax.parsed import Site
 from tensorwise_rules import edits
 from tensorwise_rules.data._masks import CLASS_LOSSES, VOID, Mask, classes_of, mask_of, target_of
-from tensorwise_rules.queries.operands import expression_of, note
+from tensorwise_rules.queries.operands import expression_of, holds_integers, note
 
 BINARY_LOSSES = "binary_cross_entropy binary_cross_entropy_with_logits"
 MAX_CLASS = 63  # larger values are shades, which may be meant to be scaled
@@ -48,8 +48,7 @@ def check(fact: Applied, facts: Facts) -> Iterator[Complaint]:
     if target is None or mask is None or mask.is_restored or not _is_spoilt(fact, mask):
         return
     root, pixels = mask.steps[-1], mask.pixels
-    is_whole = target.dtype is not None and not target.dtype.is_float
-    effect = "all but 255 become 0 as integers" if is_whole else "1 becomes 0.004"
+    effect = "all but 255 become 0 as integers" if holds_integers(target) else "1 becomes 0.004"
     yield Complaint(
         f"this divides the class numbers of a mask by 255, so {effect}, and the loss sees "
         "next to nothing but background",
@@ -63,7 +62,7 @@ def check(fact: Applied, facts: Facts) -> Iterator[Complaint]:
 def _is_spoilt(fact: Applied, mask: Mask) -> bool:
     target, root, scores = mask.steps[0], mask.steps[-1], fact.operands["input"]
     is_class_loss = fact.name in CLASS_LOSSES.split()
-    if is_class_loss and (target.dtype is None or target.dtype.is_float):
+    if is_class_loss and not holds_integers(target):
         return False
     if mask.pixels is None:  # then it is 0 or 1, which cannot be meant for more classes
         classes = classes_of(fact) if is_class_loss else None
@@ -76,7 +75,7 @@ def _is_spoilt(fact: Applied, mask: Mask) -> bool:
 
 def _fixes(fact: Applied, mask: Mask) -> list[Fix]:
     """Before the first cast to integers, if there is one."""
-    casts = [step for step in mask.steps if step.dtype and not step.dtype.is_float]
+    casts = list(filter(holds_integers, mask.steps))
     place: Site | None = None
     if casts and casts[-1].site is not None and casts[-1].inputs:
         place = expression_of(casts[-1].site, casts[-1].inputs[0])

@@ -30,7 +30,6 @@ from __future__ import annotations
 from collections.abc import Iterator
 
 from tensorwise.base.results import Severity
-from tensorwise.model.doubt.blame import knows_callers, may_blame
 from tensorwise.model.facts.calls import Applied
 from tensorwise.model.facts.log import Facts
 from tensorwise.model.facts.normalizing import Normalized
@@ -54,7 +53,9 @@ TRACERS = ("torch.jit.", "torch.onnx.", "torch.export.")
 @rule("data/skipped-normalize", Severity.WARNING, watch="conv2d features", consults=SCALING)
 def check(fact: Applied, facts: Facts) -> Iterator[Complaint]:
     where = fact.where
-    if where.grad_enabled is not False or not (knows_callers(where) and may_blame(where)):
+    if where.grad_enabled is not False or not (
+        facts.knows_callers(where) and facts.may_blame(where)
+    ):
         return
     source = _source(fact.operands.get("input"))
     if source is None or source.op != "to_tensor" or not source.operands:

@@ -82,8 +82,7 @@ def check(applied: Applied, facts: Facts) -> Iterator[Complaint]:
         f"{name_of(column)} is the target and is also among these inputs, so the model only has "
         "to copy it",
         note(target.tensor.site, "the target is made here"),
-        [],
-        inputs.contents.assumptions,
+        assumptions=inputs.contents.assumptions,
         cause=column.origin,
         at=inputs.tensor.site,
     )

@@ -62,7 +62,6 @@ def check(fact: FolderListed, facts: Facts) -> Iterator[Complaint]:
                 "the file system chooses, so they may not belong together",
                 note(first, "the other listing"),
                 [Fix("Sort both", changes)],
-                cause=site.node,
             )
 
 

@@ -10,7 +10,7 @@ from tensorwise.model.facts.devices import DeviceMismatch
 from tensorwise.model.module_tree import all_tensors
 from tensorwise.model.provenance import origin
 from tensorwise.model.values.devices import CPU
-from tensorwise.model.values.objects import Instance, Scope
+from tensorwise.model.values.objects import Instance
 from tensorwise.model.values.tensor import Tensor
 from tensorwise.ruling.api import Complaint
 from tensorwise.syntax.parsed import Site
@@ -21,9 +21,11 @@ from tensorwise_rules.device._words import anchor_note, anchor_on, stray_on
 from tensorwise_rules.edits import lines
 from tensorwise_rules.edits.blocks import is_main_guard
 from tensorwise_rules.queries import bindings
+from tensorwise_rules.queries.activations import is_loss
 from tensorwise_rules.queries.arrival import line_of, module_calls, sources
 from tensorwise_rules.queries.models import is_part
 from tensorwise_rules.queries.operands import (
+    all_written_for,
     callee_of,
     class_name,
     expression_of,
@@ -70,7 +72,7 @@ def stray_layer(fault: DeviceMismatch, layer: Instance) -> Complaint:
             at=call.site,
         )
     if layer is model or not was_moved(model):
-        part = "the weight of " * fault.op.endswith(("loss", "entropy", "logits"))
+        part = "the weight of " * is_loss(fault.op)
         return Complaint(
             f"{part}{quoted(name, 'the model')} is {stray_on(fault)}, "
             f"but {given} is {anchor_on(fault)}",
@@ -93,20 +95,16 @@ def stray_layer(fault: DeviceMismatch, layer: Instance) -> Complaint:
 def _move_model(fault: DeviceMismatch, call: Call, model: Instance) -> list[Fix]:
     """Where the model gets its name, in the outermost function that has it."""
     where, device = fault.where, fault.anchor_device
-    uses: list[tuple[Site, Scope]] = [
-        (part, outer.scope)
-        for outer in list(where.calls)[::-1]
-        for part, value in operands(outer.site)
-        if value is model
-    ]
+    calls = list(where.calls)[::-1]
+    uses = [(part, outer.scope) for outer in calls for part in all_written_for(outer.site, model)]
     callee = callee_of(call.site)
     for use, scope in [*uses, *([(callee, call.scope)] if callee else [])]:
         value = use if isinstance(use.node, ast.Call) else bindings.bound_value(use)
         words = value and device_variable(where, scope, value, device)
         if value and not words and value.scope is use.scope and _uses_cuda(fault.anchor):
-            return [Fix("Move it with `.cuda()`", edits.append(value, ".cuda()"))]
+            return edits.suffix_fixes("Move it with `{}`", value, ".cuda()")
         if value and words and (value.scope is use.scope or _is_member_at(words, value)):
-            return [Fix(f"Move it with `.to({words})`", edits.append(value, f".to({words})"))]
+            return edits.suffix_fixes("Move it with `{}`", value, f".to({words})")
     return _move_layer(fault, model) or _move_before(fault, call)
 
 
@@ -122,8 +120,8 @@ def _move_before(fault: DeviceMismatch, call: Call) -> list[Fix]:
     words = device_words(fault.where, call.scope, call.site, fault.anchor_device, in_model=False)
     if callee is None or words is None:
         return []
-    suffix, is_named = f".to({words})", isinstance(callee.node, (ast.Name, ast.Attribute))
-    line = lines.add_before(call.site.statement, callee.text + suffix) if is_named else ()
+    suffix = f".to({words})"
+    line = lines.add_before(call.site.statement, callee.text + suffix) if callee.is_path else ()
     return [Fix(f"Move it with `{suffix}`", line or edits.append(callee, suffix))]
 
 
@@ -144,5 +142,5 @@ def _move_layer(fault: DeviceMismatch, layer: Instance) -> list[Fix]:
         if made is not None and call.site.scope is made.scope:
             in_model = any(isinstance(outer.callee, Instance) for outer in outwards(call.caller))
             if words := device_words(where, call.scope, made, fault.anchor_device, in_model):
-                return [Fix(f"Move it with `.to({words})`", edits.append(made, f".to({words})"))]
+                return edits.suffix_fixes("Move it with `{}`", made, f".to({words})")
     return []

@@ -23,16 +23,13 @@ from tensorwise_rules.queries.operands import receiver_of
 
 def _members(value: Value) -> Iterator[tuple[str, Value]]:
     """As `.name` or `["name"]`."""
+    known: list[tuple[Value, Value]] = []
     if isinstance(value, Instance):
-        yield from ((f".{name}", held) for name, held in value.vars.items() if name.isidentifier())
-    elif isinstance(value, Dict):
-        known = value.entries.known.items()
-        yield from ((f'["{key}"]', held) for key, held in known if str(key).isidentifier())
-    elif isinstance(value, Modelled):
-        for store in value.held():
-            if isinstance(store, Dict):
-                known = store.entries.known.items()
-                yield from ((f".{key}", held) for key, held in known if str(key).isidentifier())
+        known += value.vars.items()
+    for store in value.held() if isinstance(value, Modelled) else (value,):
+        known += store.entries.known.items() if isinstance(store, Dict) else ()
+    form = '["{}"]' if isinstance(value, Dict) else ".{}"
+    return ((form.format(key), held) for key, held in known if str(key).isidentifier())
 
 
 def _names(value: Value, device: Device) -> bool:

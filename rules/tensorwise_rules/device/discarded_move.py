@@ -30,7 +30,6 @@ from tensorwise.model.facts.devices import DeviceMismatch, LengthsOnGpu, Unreada
 from tensorwise.model.facts.dtypes import DTypeFault
 from tensorwise.model.facts.log import Facts
 from tensorwise.model.values.devices import CPU
-from tensorwise.model.values.reach import reachable
 from tensorwise.model.values.tensor import Tensor
 from tensorwise.ruling.api import Complaint, rule
 from tensorwise.syntax.parsed import Site
@@ -41,7 +40,7 @@ from tensorwise_rules.queries.arrival import (
     is_discarded_conversion,
     would_have_cured,
 )
-from tensorwise_rules.queries.operands import quoted, receiver_of
+from tensorwise_rules.queries.operands import quoted, receiver_of, tensors_within
 
 CONVERSIONS = {"to", "cuda", "cpu", "type", "type_as", "float", "double", "half", "bfloat16"}
 CONVERSIONS |= {"long", "int", "short", "byte", "char", "bool"}
@@ -58,9 +57,8 @@ def check(conversion: Applied, facts: Facts) -> Iterator[Complaint]:
     if not (moves or casts):
         return
     # A notebook's cell may end in such an expression to show its value.
-    may_be_shown = site.statement.node in site.file.tree.body and not (
-        moves and after.device != CPU
-    )
+    to_gpu = moves and after.device != CPU
+    may_be_shown = site.statement.node in site.file.tree.body and not to_gpu
     may_be_shown |= any(cell[-1] is site.statement.node for cell in site.file.cells if cell)
     if not _leads_to_fault(conversion, facts) and (may_be_shown or not _is_used_later(receiver)):
         return
@@ -81,10 +79,8 @@ def _leads_to_fault(conversion: Applied, facts: Facts) -> bool:
     for fault in facts.of(Fault):
         if isinstance(fault, (DeviceMismatch, DTypeFault, UnreadableTensor, LengthsOnGpu)):
             field = "dtype" if isinstance(fault, DTypeFault) else "device"
-            tensors = reachable(tuple(vars(fault).values()), through_objects=False)
-            if any(
-                isinstance(t, Tensor) and would_have_cured(conversion, t, field) for t in tensors
-            ):
+            tensors = tensors_within(tuple(vars(fault).values()))
+            if any(would_have_cured(conversion, tensor, field) for tensor in tensors):
                 return True
     return False
 

@@ -72,7 +72,7 @@ def check(fault: DeviceMismatch, facts: Facts) -> Iterator[Complaint]:
         f"`{target.text}` is {what} ({line_of(target, site)}), so it stays on the CPU when the "
         f"model is moved to {device_name(fault.anchor_device)}",
         note(target, "`.to()` moves only parameters, buffers and child modules"),
-        [Fix(found[0].title, edits.joined(found))] if len(found) == len(fixes) else [],
+        edits.merged(found) if len(found) == len(fixes) else [],
         cause=target.node,
         at=site,
     )
@@ -80,8 +80,7 @@ def check(fault: DeviceMismatch, facts: Facts) -> Iterator[Complaint]:
 
 def _register(tensor: Tensor, target: Site) -> Fix | None:
     statement, value = target.statement, bindings.assigned_value(target)
-    node = statement.node
-    if value is None or not isinstance(node, ast.Assign) or node.targets != [target.node]:
+    if value is None or not bindings.is_only_target(target):
         return None
     if tensor.requires_grad:
         nn, imports = edits.module_name(target, "torch.nn")

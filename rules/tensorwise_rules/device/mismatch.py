@@ -31,7 +31,6 @@ from tensorwise.model.provenance import ancestry, origin
 from tensorwise.model.values.containers import List, members_of
 from tensorwise.model.values.devices import CPU
 from tensorwise.model.values.objects import Builtin, Scope
-from tensorwise.model.values.reach import reachable
 from tensorwise.model.values.tensor import Tensor
 from tensorwise.ops.registry import Op
 from tensorwise.ruling.api import Complaint, rule
@@ -51,6 +50,7 @@ from tensorwise_rules.queries.operands import (
     operation_name,
     quoted,
     step_place,
+    tensors_within,
 )
 from tensorwise_rules.queries.words import called, subject
 
@@ -83,17 +83,15 @@ def _stray_index(fault: DeviceMismatch) -> Complaint:
 def _stray_tensors(fault: DeviceMismatch, facts: Facts) -> Complaint:
     """An op may have several misplaced operands, as an LSTM has two states. One fix moves all."""
     complaint = _stray_tensor(fault, fault.stray, facts)
-    tensors = reachable(tuple(fault.operands.values()), through_objects=False)
     fixes = [
         fix
-        for other in tensors
-        if isinstance(other, Tensor) and other.device == fault.stray_device and other.shape
+        for other in tensors_within(tuple(fault.operands.values()))
+        if other.device == fault.stray_device and other.shape
         if other is not fault.stray and not other.is_parameter
         for fix in _stray_tensor(fault, other, facts).fixes[:1]
     ]
     if complaint.fixes and fixes:
-        first = complaint.fixes[0]
-        complaint.fixes = [Fix(first.title, edits.joined([first, *fixes]))]
+        complaint.fixes = edits.merged([complaint.fixes[0], *fixes])
     return complaint
 
 
@@ -115,9 +113,7 @@ def _stray_tensor(fault: DeviceMismatch, stray: Tensor, facts: Facts) -> Complai
     fixes = _move_with(first, fault, scope, site, in_model)
     if first.site and _is_made_here(first, stray, site):
         if words := device_words(where, scope, first.site, fault.anchor_device, in_model):
-            fixes += edits.keyword_fixes(
-                f"Create it with `device={words}`", first.site, "device", words
-            )
+            fixes += edits.keyword_fixes("Create it with `{}`", first.site, "device", words)
     words = device_words(where, scope, site, fault.anchor_device, in_model)
     model = callee_of(site) if arrival and fault.anchor.is_parameter else None
     if words is None and model and edits.is_atom(model):
@@ -128,16 +124,11 @@ def _stray_tensor(fault: DeviceMismatch, stray: Tensor, facts: Facts) -> Complai
     if batch and words:
         fixes += move_batch(batch, scope, words, facts)
     if given is None and (state := _group_with(site, stray)) is not None:
-        if words is not None:
-            each = edits.surround(state, f"tuple(part.to({words}) for part in ")
-            fixes.append(Fix(f"Move each part with `.to({words})`", each))
-        given = state
+        given, each = state, edits.surround(state, f"tuple(part.to({words}) for part in ")
+        fixes += [Fix(f"Move each part with `.to({words})`", each)] if words else []
     elif given is None and (spread := _spread_with(site, stray)) is not None:
-        if words is not None:
-            opening = f"{{name: part.to({words}) for name, part in "
-            every = edits.before(spread, opening), *edits.append(spread, ".items()}")
-            fixes.append(Fix(f"Move each part with `.to({words})`", every))
-        given = spread
+        given, each = spread, edits.as_pairs(spread, f"name: part.to({words}) for name, part")
+        fixes += [Fix(f"Move each part with `.to({words})`", each)] if words else []
     elif given is not None and words is not None and not given.is_store:
         title = f"Move {quoted(given, 'it')} with `.to({words})`"
         fixes.append(Fix(title, move_value(given, words)))

@@ -19,7 +19,6 @@ The fix is unsafe: on other machines the line worked, and it now keeps fewer dig
 
 from __future__ import annotations
 
-import ast
 from collections.abc import Iterator
 
 from tensorwise.base.results import Fix, Severity
@@ -35,11 +34,13 @@ from tensorwise.syntax.parsed import Site
 from tensorwise_rules import edits
 from tensorwise_rules.dtype._casts import cast, origin_note, since
 from tensorwise_rules.queries.operands import (
+    all_written_for,
     expression_of,
     method_name,
-    operands,
+    owner_of,
     quoted,
     receiver_of,
+    written_for,
 )
 from tensorwise_rules.queries.words import abridged
 
@@ -52,8 +53,8 @@ def check(fault: Float64OnMps, facts: Facts) -> Iterator[Complaint]:
     site, tensor = fault.where.site, fault.tensor
     is_model = tensor.moved_at is site
     source = next(iter(tensor.inputs), None) if tensor.op == "to" and not is_model else None
-    if (fix := _ask_for_float32(site)) is not None:
-        yield Complaint(f"this asks for float64, but {LIMIT}", fixes=[fix])
+    if fixes := _ask_for_float32(site):
+        yield Complaint(f"this asks for float64, but {LIMIT}", fixes=fixes)
     elif is_model:
         model = None if _names_dtype(site) else receiver_of(site, "to")
         message = f"{quoted(model, 'the model')} holds float64 tensors, but {LIMIT}"
@@ -72,7 +73,6 @@ def _moved(site: Site, source: Tensor, facts: Facts) -> Complaint:
         f"{abridged(given) if given else unnamed} is float64{since(source, site)}, but {LIMIT}",
         origin_note(source),
         [cast(given, FLOAT32)] if given and can_cast else [],
-        at=site,
     )
 
 
@@ -82,20 +82,18 @@ def _moves_only_floats(site: Site, facts: Facts) -> bool:
     return all(isinstance(value, Tensor) and value.dtype in (FLOAT32, FLOAT64) for value in moved)
 
 
-def _ask_for_float32(site: Site) -> Fix | None:
+def _ask_for_float32(site: Site) -> list[Fix]:
     """Where the call itself spells out float64."""
     if method_name(site.node) == "double":
-        return cast(site, FLOAT32)
-    for part, value in operands(site):
-        if value is FLOAT64 and getattr(part.node, "attr", "") in ("float64", "double"):
-            assert isinstance(part.node, ast.Attribute)
-            words = f"{part.at(part.node.value).text}.float32"
-            return Fix(f"Use `{words}`", (edits.replace(part, words),))
-    return None
+        return [cast(site, FLOAT32)]
+    for part in all_written_for(site, FLOAT64):
+        if (package := owner_of(part)) and getattr(part.node, "attr", "") in ("float64", "double"):
+            return edits.replacing_fixes("Use `{}`", part, f"{package.text}.float32")
+    return []
 
 
 def _names_dtype(site: Site) -> bool:
-    return any(value is FLOAT64 for _, value in operands(site))
+    return written_for(site, FLOAT64) is not None
 
 
 def _create(site: Site) -> list[Fix]:
@@ -104,4 +102,4 @@ def _create(site: Site) -> list[Fix]:
         return []
     if site.callee.name not in FROM_DATA or len(site.args) != 1 or _names_dtype(site):
         return []
-    return [edits.float32_fix(site)]
+    return [edits.dtype_fix(site, "float32")]

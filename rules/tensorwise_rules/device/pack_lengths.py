@@ -35,14 +35,10 @@ from tensorwise_rules.queries.words import device_name
 def check(fault: LengthsOnGpu, facts: Facts) -> Iterator[Complaint]:
     if follows_discarded_conversion(fault.lengths, "device", facts):
         return
-    site = fault.where.site
-    given = expression_of(site, fault.lengths)
+    given, device = expression_of(fault.where.site, fault.lengths), device_name(fault.device)
     yield Complaint(
-        f"{quoted(given, 'the tensor of lengths')} is on {device_name(fault.device)}, but "
+        f"{quoted(given, 'the tensor of lengths')} is on {device}, but "
         "`pack_padded_sequence` needs its lengths on the CPU, wherever the sequences are",
-        note(
-            step_place(origin(fault.lengths, "device")),
-            f"it is put on {device_name(fault.device)} here",
-        ),
+        note(step_place(origin(fault.lengths, "device")), f"it is put on {device} here"),
         [Fix("Add `.cpu()`", edits.append(given, ".cpu()"), safe=True)] if given else [],
     )

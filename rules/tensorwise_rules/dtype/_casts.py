@@ -95,14 +95,12 @@ def cast(given: Site, wanted: DType) -> Fix:
     old = method_name(given.node)
     if name and old in METHODS.values() and not edits.arguments(given):
         if old in ("float", "double", "half", "bfloat16") or not wanted.is_float:
-            return Fix(
-                f"Use `.{name}()` instead of `.{old}()`", (edits.rename_method(given, name),)
-            )
+            change = edits.rename_method(given, name)
+            return Fix(f"Use `.{name}()` instead of `.{old}()`", (change,))
     torch, imports = ("torch", ()) if name else edits.module_name(given, "torch")
     suffix = f".{name}()" if name else f".to({torch}.{wanted.name})"
-    return Fix(
-        f"Convert {quoted(given, 'it')} with `{suffix}`", imports + edits.append(given, suffix)
-    )
+    changes = imports + edits.append(given, suffix)
+    return Fix(f"Convert {quoted(given, 'it')} with `{suffix}`", changes)
 
 
 def tensor_from(array: Site, dtype: DType | None, device: str | None = None) -> Fix:
@@ -147,15 +145,11 @@ def _cast_at_source(first: Tensor, wanted: DType) -> Fix | None:
         return floor_division(site) if whole and not _has_float(site) else None
     if not isinstance(site.node, ast.Call):
         return None
-    torch, imports = edits.module_name(site, "torch")
-    words = f"{torch}.{'long' if wanted is INT64 else wanted.name}"
     if _names_dtype(site) or _takes_dtype(site, first):
         stated = argument_node(site.node, None, "dtype")
         if stated is not None and not library_name(site.file, stated).startswith("torch."):
             return None  # a setting, which other code follows too
-        return Fix(
-            f"Create it with `dtype={words}`", (*imports, edits.add_keyword(site, "dtype", words))
-        )
+        return edits.dtype_fix(site, "long" if wanted is INT64 else wanted.name)
     return None if first.requires_grad and first.node is None else cast(site, wanted)
 
 

@@ -66,8 +66,7 @@ def check(fault: ArrayForTensor, facts: Facts) -> Iterator[Complaint]:
 
 def _in_arithmetic(fault: ArrayForTensor, tensor: Tensor) -> Iterator[Complaint]:
     site = fault.where.site
-    given = written_for(site, fault.array)
-    other = expression_of(site, tensor)
+    given, other = written_for(site, fault.array), expression_of(site, tensor)
     if given is None or other is None:
         return
     name, off_cpu = quoted(other, "the tensor"), tensor.device not in (None, CPU)

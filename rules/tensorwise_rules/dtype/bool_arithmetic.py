@@ -52,15 +52,15 @@ def check(fault: UnsupportedDType, facts: Facts) -> Iterator[Complaint]:
             complaint.fixes = [Fix("Convert both with `.float()`", complaint.fixes[0].edits + more)]
         if inversion := _invert(site, written_as(where, fault.input)):
             complaint.message += ": the opposite of a mask is `~mask`"
-            complaint.fixes.insert(0, inversion)
+            complaint.fixes[:0] = inversion
         yield complaint
 
 
-def _invert(site: Site, mask: Site | None) -> Fix | None:
+def _invert(site: Site, mask: Site | None) -> list[Fix]:
     match site.node:
         case ast.BinOp(left=ast.Constant(value=1) as one, op=ast.Sub()) if mask is not None:
             inverse = f"~{edits.grouped(mask)}"
             if isinstance(one.value, float):
                 inverse = f"({inverse}).float()"
-            return Fix(f"Use `{inverse}`", (edits.replace(site, inverse),))
-    return None
+            return edits.replacing_fixes("Use `{}`", site, inverse)
+    return []

@@ -16,7 +16,7 @@ from __future__ import annotations
 import ast
 from collections.abc import Iterator
 
-from tensorwise.base.results import Fix, Severity
+from tensorwise.base.results import Severity
 from tensorwise.model.facts.configs import setting_of
 from tensorwise.model.facts.dtypes import FloatForInteger
 from tensorwise.model.facts.log import Facts
@@ -44,7 +44,7 @@ def check(fault: FloatForInteger, facts: Facts) -> Iterator[Complaint]:
         f"{name} needs whole numbers, but is given {number}"
         + ": `/` always gives one" * bool(changes),
         [related for d in divisions.values() for related in note(d, "`/` gives a float here")],
-        [Fix(changes[0].title, edits.joined(changes))] if changes else [],
+        edits.merged(changes),
         cause=next(iter(divisions), None),
     )
 

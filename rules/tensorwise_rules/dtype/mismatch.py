@@ -23,7 +23,6 @@ from collections.abc import Iterator
 
 from tensorwise.base.results import Severity
 from tensorwise.model.facts.calls import Applied
-from tensorwise.model.facts.core import Operation
 from tensorwise.model.facts.dtypes import DTypeMismatch
 from tensorwise.model.facts.log import Facts
 from tensorwise.model.provenance import history
@@ -44,7 +43,15 @@ from tensorwise_rules.dtype._casts import (
 from tensorwise_rules.edits.blocks import is_main_guard
 from tensorwise_rules.queries.activations import operand_of
 from tensorwise_rules.queries.arrival import entry, follows_discarded_conversion
-from tensorwise_rules.queries.operands import callee_of, expression_of, note, operation_name, quoted
+from tensorwise_rules.queries.operands import (
+    callee_of,
+    expression_of,
+    holds_floats,
+    note,
+    operation_name,
+    quoted,
+    values_given,
+)
 
 
 @rule("dtype/mismatch", Severity.ERROR)
@@ -72,14 +79,9 @@ def _complaints(fault: DTypeMismatch, facts: Facts) -> Iterator[Complaint]:
             site, given = arrival[0].site, arrival[1]
             model = callee_of(site)
             other = f"the weights of {quoted(model, 'the model')} are"
+    wanted, but = anchor.dtype, f"but {other} {anchor.dtype}"
     for complaint in complain(
-        fault,
-        facts,
-        stray,
-        anchor.dtype,
-        lambda has: f"{has}, but {other} {anchor.dtype}",
-        site,
-        given,
+        fault, facts, stray, wanted, lambda has: f"{has}, {but}", site, given
     ):
         if anchor.dtype is not FLOAT32:
             complaint.related += origin_note(anchor)
@@ -117,8 +119,7 @@ def _as_read(data: Tensor) -> Tensor | None:
     for step in history(data):
         if step.parsed:
             return step
-        site = step.site
-        given = (*site.args, *site.kwargs.values()) if isinstance(site, Operation) else ()
+        given = values_given(step.site)
         may_cast = step.op == "to" and not all(isinstance(v, (Device, str, bool)) for v in given)
         if may_cast or step.dtype is not None or step.op not in (*CARRIERS, "getitem"):
             break
@@ -131,16 +132,9 @@ def _stray_first(fault: DTypeMismatch) -> tuple[Tensor, Tensor]:
         return fault.right, fault.left
 
     def authority(tensor: Tensor) -> tuple[bool, ...]:
-        dtype = tensor.dtype
-        is_float = dtype is not None and dtype.is_float
+        is_computed, is_narrow = tensor.layer is not None, tensor.dtype is not FLOAT64
         is_input = tensor is fault.operands.get("input")
-        return (
-            tensor.is_parameter,
-            is_float,
-            tensor.layer is not None,
-            dtype is not FLOAT64,
-            is_input,
-        )
+        return tensor.is_parameter, holds_floats(tensor), is_computed, is_narrow, is_input
 
     stray, anchor = sorted((fault.left, fault.right), key=authority)
     return stray, anchor

@@ -47,9 +47,8 @@ def check(fault: UnsupportedDType, facts: Facts) -> Iterator[Complaint]:
     name = f"`{fault.op}`" if fault.where.layer is None else operation_name(fault.where)
     if fault.op.startswith("bitwise_") and "shift" not in fault.op:
         name, wanted = "a bitwise operator", BOOL
-    for complaint in complain(
-        fault, facts, fault.input, wanted, lambda has: f"{name} needs {words}, but {has}"
-    ):
+    needs = f"{name} needs {words}"
+    for complaint in complain(fault, facts, fault.input, wanted, lambda has: f"{needs}, but {has}"):
         if fault.op in ("cross_entropy", "nll_loss"):
             complaint.message += ": its first argument is the score of every class, not a label"
             complaint.fixes = []
@@ -67,31 +66,23 @@ def check_method(call: Called, facts: Facts) -> Iterator[Complaint]:
         turns_on = (*call.args[1:], *call.kwargs.values()) in ((), (True,))
         limit = "only floats can require grad" * (turns_on and not tensor.dtype.differentiable)
     if limit and (given := expression_of(site, tensor)) is not None:
-        message = (
-            f"{quoted(given, 'the tensor')} is {tensor.dtype}{since(tensor, site)}, and {limit}"
-        )
         yield Complaint(
-            message,
+            f"{quoted(given, 'the tensor')} is {tensor.dtype}{since(tensor, site)}, and {limit}",
             fixes=[] if is_discarded(site) and call.name != "numpy" else [cast(given, FLOAT32)],
         )
 
 
 @rule("dtype/unsupported", Severity.ERROR, watch="torch.tensor")
 def check_creation(call: Called, facts: Facts) -> Iterator[Complaint]:
-    if (
-        call.kwargs.get("requires_grad") is not True
-        or len(call.args) != 1
-        or "dtype" in call.kwargs
-    ):
+    if call.kwargs.get("requires_grad") is not True or "dtype" in call.kwargs:
         return
     site = call.where.site
-    data = argument_node(site.node, 0)
-    if data is not None and _holds_only_integers(data):
+    if len(call.args) == 1 and _holds_only_integers(argument_node(site.node, 0)):
         message = "whole numbers make an int64 tensor, and only floats can require grad"
-        yield Complaint(message, fixes=[edits.float32_fix(site)])
+        yield Complaint(message, fixes=[edits.dtype_fix(site, "float32")])
 
 
-def _holds_only_integers(node: ast.expr) -> bool:
+def _holds_only_integers(node: ast.expr | None) -> bool:
     if isinstance(node, (ast.List, ast.Tuple)):
         return bool(node.elts) and all(map(_holds_only_integers, node.elts))
     if isinstance(node, ast.UnaryOp):

@@ -105,13 +105,12 @@ def _misused(fault: WrongType, has: str, wanted: str) -> Complaint:
         given, problem = site.at(site.node.value), f"only {wanted} has `.{fault.op}`"
     is_key = isinstance(fault.value, str) or fault.value is OUTPUT_KEY
     if given and is_key and (unpacked := _unpacked(given)):
-        title = "Ask for a tuple with `return_dict=False`"
+        fixes = edits.keyword_fixes("Ask for a tuple with `{}`", unpacked, "return_dict", "False")
         return Complaint(
             f"`{given.text}` is a string, but {problem}: unpacking a dict, or a model's record of "
             "outputs, gives its keys",
             note(unpacked, "this is unpacked"),
-            edits.keyword_fixes(title, unpacked, "return_dict", "False")
-            * (fault.value is OUTPUT_KEY),
+            fixes if fault.value is OUTPUT_KEY else [],
             cause=unpacked.node,
         )
     return Complaint(
@@ -173,9 +172,6 @@ def _fixes(fault: WrongType, given: Site) -> list[Fix]:
     if form is not Form.ARRAY or Form.IMAGE in fault.wanted or fault.op == "normalize":
         return []  # an image's channels would have to move too
     if fault.op == "TensorDataset" and isinstance(site, Operation):
-        parts = [
-            (part, array_dtype(v)) for part, v in operands(site) if type(v) is type(fault.value)
-        ]
-        fixes = [tensor_from(part, dtype) for part, dtype in parts]
-        return [Fix(fixes[0].title, edits.joined(fixes))]
+        arrays = [(part, it) for part, it in operands(site) if type(it) is type(fault.value)]
+        return edits.merged([tensor_from(part, array_dtype(it)) for part, it in arrays])
     return [tensor_from(given, array_dtype(fault.value))]

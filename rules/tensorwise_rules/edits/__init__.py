@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import ast
 import json
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 
 from tensorwise.base.results import Edit, Fix
 from tensorwise.base.source import Span
@@ -47,6 +47,11 @@ def joined(fixes: Iterable[Fix]) -> tuple[Edit, ...]:
     return tuple(dict.fromkeys(edit for fix in fixes for edit in fix.edits))
 
 
+def merged(fixes: Sequence[Fix]) -> list[Fix]:
+    """As one, under the first title."""
+    return [Fix(fixes[0].title, joined(fixes), all(it.safe for it in fixes))] if fixes else []
+
+
 def is_atom(site: Site) -> bool:
     """Whether `.method()` or `* 2` may follow it without parentheses."""
     return isinstance(site.node, _ATOMS)
@@ -57,6 +62,12 @@ def append(site: Site, suffix: str) -> tuple[Edit, ...]:
     if is_atom(site):
         return (after(site, suffix),)
     return surround(site, "(", ")" + suffix)
+
+
+def as_pairs(mapping: Site, head: str, index: str = "", condition: str = "") -> tuple[Edit, ...]:
+    """`mapping` becomes `{head in mapping[index].items() condition}`."""
+    opening, closing = ("", "") if is_atom(mapping) else ("(", ")")
+    return surround(mapping, f"{{{head} in {opening}", f"{closing}{index}.items(){condition}}}")
 
 
 def replace(site: Site, text: str) -> Edit:
@@ -212,10 +223,15 @@ def module_name(place: Site, module: str) -> tuple[str, tuple[Edit, ...]]:
 def keyword_fixes(
     title: str, call: Site | None, name: str, value: str, position: int | None = None
 ) -> list[Fix]:
-    """Empty unless there is a call to give the argument to."""
+    """Empty unless there is a call to give the argument to. `{}` in the title stands for it."""
     if call is None or not isinstance(call.node, ast.Call):
         return []
-    return [Fix(title, (add_keyword(call, name, value, position),))]
+    return [Fix(title.format(f"{name}={value}"), (add_keyword(call, name, value, position),))]
+
+
+def replacing_fixes(title: str, old: Site | None, text: str) -> list[Fix]:
+    """`{}` in the title stands for the text."""
+    return [Fix(title.format(text), (replace(old, text),))] if old else []
 
 
 def suffix_fixes(title: str, given: Site | None, suffix: str | None) -> list[Fix]:
@@ -237,10 +253,10 @@ def swap(first: Site, second: Site) -> tuple[Edit, ...]:
     return replace(first, second.text), replace(second, first.text)
 
 
-def float32_fix(call: Site) -> Fix:
+def dtype_fix(call: Site, dtype: str) -> Fix:
     torch, imports = module_name(call, "torch")
-    change = add_keyword(call, "dtype", f"{torch}.float32")
-    return Fix(f"Create it with `dtype={torch}.float32`", (*imports, change))
+    change = add_keyword(call, "dtype", f"{torch}.{dtype}")
+    return Fix(f"Create it with `dtype={torch}.{dtype}`", (*imports, change))
 
 
 def registering_fix(value: Site, name: str) -> Fix:

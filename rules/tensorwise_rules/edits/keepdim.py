@@ -13,7 +13,7 @@ from tensorwise.syntax.walking import walk
 from tensorwise_rules import edits
 from tensorwise_rules.queries.axes import dropped_axes, operand
 from tensorwise_rules.queries.bindings import later_reads
-from tensorwise_rules.queries.operands import operands
+from tensorwise_rules.queries.operands import all_written_for
 
 
 def reduction_behind(tensor: Tensor) -> Tensor | None:
@@ -52,8 +52,7 @@ def keepdim_fixes(reduction: Tensor, use: Site) -> list[Fix]:
     change = edits.add_keyword(site, "keepdim", "True")
     if argument_node(site.node, None, "keepdim") is None:
         if "keepdim" in (reduction.operands or {}):
-            flag = operand(reduction, "keepdim")
-            written = [part for part, value in operands(site) if value is flag]
+            written = all_written_for(site, operand(reduction, "keepdim"))
             if not written:
                 return []
             change = edits.replace(written[-1], "True")

@@ -44,11 +44,12 @@ def add_before(statement: Site, text: str) -> tuple[Edit, ...]:
     return (Edit(edits.point(statement.file, first_node(statement.node).lineno, 0), line),)
 
 
-def add_after(statement: Site, text: str) -> tuple[Edit, ...]:
+def add_after(statement: Site, *texts: str) -> tuple[Edit, ...]:
     if not has_lines_to_itself(statement):
         return ()
     path, _, _, line, column = _whole_lines(statement)
-    text, newline = edits.indentation(statement) + text, statement.file.newline
+    newline = statement.file.newline
+    text = newline.join(edits.indentation(statement) + it for it in texts)
     place = Span(path, line, column, line, column)
     return (Edit(place, newline + text if column else text + newline),)
 

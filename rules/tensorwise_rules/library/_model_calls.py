@@ -15,7 +15,7 @@ from tensorwise.model.module_tree import is_module
 from tensorwise.model.values.dims import assumptions_of
 from tensorwise.model.values.objects import Instance
 from tensorwise.syntax.walking import walk
-from tensorwise_rules.queries.operands import callee_of, note, quoted
+from tensorwise_rules.queries.operands import callee_of, holds_integers, note, quoted
 from tensorwise_rules.shape._ranges import Range, range_of
 
 
@@ -33,8 +33,7 @@ def made_here(model: Instance) -> list[Related]:
 def beyond(fact: IndicesTaken, facts: Facts) -> tuple[Range, Assumptions] | None:
     """The indices' range, if the model has no row or class for one of its ends."""
     indices, size = fact.indices, fact.count
-    is_integer = indices.dtype is not None and not indices.dtype.is_float
-    values = range_of(indices, facts) if is_integer else None
+    values = range_of(indices, facts) if holds_integers(indices) else None
     if values is None or not isinstance(size, int) or not isinstance(fact.ignored, (int, NoneType)):
         return None
     if all(0 <= end < size or end == fact.ignored for end in (values.low, values.high)):

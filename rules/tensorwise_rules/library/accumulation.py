@@ -46,7 +46,6 @@ from itertools import takewhile
 
 from tensorwise.base.results import Fix, Severity
 from tensorwise.model import timeline
-from tensorwise.model.doubt.blame import knows_callers
 from tensorwise.model.facts.accelerate import (
     Accumulated,
     Clipped,
@@ -93,7 +92,7 @@ def _always(event: Fact, loop: Loop) -> bool:
 @rule(CODE, Severity.WARNING)
 def check_block(block: Accumulated, facts: Facts) -> Iterator[Complaint]:
     loop = block.where.loop
-    if loop and _accumulates(block.steps) and knows_callers(block.where):
+    if loop and _accumulates(block.steps) and facts.knows_callers(block.where):
         events = [it for it in block.events if it.where.loop is loop and _always(it, loop)]
         for complaint in (*_disorders(events, facts), *_plain_loader(loop, facts)):
             complaint.assumptions = assumptions_of(block.steps)

@@ -45,7 +45,7 @@ AWARE = """.disable_adapter .disable_adapters .disable_adapter_layers .enable_ad
 
 @rule("library/adapted-baseline", Severity.WARNING)
 def check(fact: Adapted, facts: Facts) -> Iterator[Complaint]:
-    calls = [it for it in facts.of(ModelCalled) if it.where.time > fact.where.time]
+    calls = timeline.after(fact.where, facts.of(ModelCalled))
     tuned = {_data(it): it for it in calls if it.model is fact.wrapper}
     for call in calls:
         if call.model is not fact.base or not _data(call) or not (twin := tuned.get(_data(call))):

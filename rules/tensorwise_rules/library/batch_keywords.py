@@ -27,7 +27,6 @@ from __future__ import annotations
 from collections.abc import Iterator
 
 from tensorwise.base.results import Fix, Severity
-from tensorwise.model.doubt.blame import may_blame
 from tensorwise.model.facts.log import Facts
 from tensorwise.model.facts.text_data import KeywordsRefused
 from tensorwise.model.provenance import history
@@ -45,7 +44,7 @@ def check(call: KeywordsRefused, facts: Facts) -> Iterator[Complaint]:
     function = call.function
     tensors = {name: value for name, value in call.given.items() if isinstance(value, Tensor)}
     is_batch = any(step.op in OF_A_BATCH for it in tensors.values() for step in history(it))
-    if not is_batch or function.file.is_installed or not may_blame(call.where):
+    if not is_batch or function.file.is_installed or not facts.may_blame(call.where):
         return
     if getattr(function.node, "decorator_list", ()):
         return

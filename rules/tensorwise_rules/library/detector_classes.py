@@ -25,7 +25,7 @@ from __future__ import annotations
 from collections.abc import Iterator
 
 from tensorwise.base.assumptions import Basis, assuming
-from tensorwise.base.results import Fix, Severity
+from tensorwise.base.results import Severity
 from tensorwise.model.facts.images import DetectorTrained
 from tensorwise.model.facts.log import Facts
 from tensorwise.model.values.dims import assumptions_of
@@ -47,7 +47,7 @@ def check(fact: DetectorTrained, facts: Facts) -> Iterator[Complaint]:
     argument, fixes = fact.head and written_for(fact.head, classes), []
     if argument is not None and values.high == classes:
         more = str(classes + 1) if is_literal(argument) else f"{argument.text} + 1"
-        fixes = [Fix(f"Count the background: `{more}`", (edits.replace(argument, more),))]
+        fixes = edits.replacing_fixes("Count the background: `{}`", argument, more)
     yield Complaint(
         f"the detector's classes end at {classes - 1}, as the background is class 0, but the "
         f"labels go up to {values.high}",

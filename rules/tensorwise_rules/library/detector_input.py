@@ -34,8 +34,9 @@ from tensorwise.ruling.api import Complaint, rule
 from tensorwise.syntax.parsed import Site
 from tensorwise.syntax.walking import walk
 from tensorwise_rules import edits
+from tensorwise_rules.queries import bindings
 from tensorwise_rules.queries.contents import copied_from
-from tensorwise_rules.queries.operands import expression_of, note
+from tensorwise_rules.queries.operands import argument_at, expression_of, note
 
 CODE = "library/detector-input"
 LAYOUTS = {
@@ -121,21 +122,10 @@ def _is_bbox(node: ast.AST) -> bool:
 
 def _lists_bboxes(call: Site) -> bool:
     """Whether it is given the annotations' boxes, and nothing else in the file touches those."""
-    given = next(iter(getattr(call.node, "args", ())), None)
-    sources: list[ast.AST | None] = [given]
-    if isinstance(given, ast.Name):
-        sources = []
-        for name in walk(call.scope):
-            if isinstance(name, ast.Name) and name.id == given.id and name.lineno < given.lineno:
-                match parent := call.file.parent(name):
-                    case ast.Assign(value=ast.List(elts=[])) | ast.Call(ast.Name("len")):
-                        pass
-                    case ast.Assign(value=value):
-                        sources.append(value)
-                    case ast.Attribute(attr="append"):
-                        sources += getattr(call.file.parent(parent), "args", [None])
-                    case _:
-                        return False
+    if (given := argument_at(call, 0)) is None:
+        return False
+    parts = bindings.list_parts(given) if isinstance(given.node, ast.Name) else [given]
+    sources = (it.node for it in parts if getattr(it.node, "elts", None) != [])
     items = {it.elt if isinstance(it, ast.ListComp) else it for it in sources}
     return bool(items) and items == set(filter(_is_bbox, walk(call.file.tree)))
 

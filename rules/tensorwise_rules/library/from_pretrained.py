@@ -41,7 +41,7 @@ CODE = "library/from-pretrained"
 
 @rule(CODE, Severity.ERROR)
 def check(fault: CheckpointMisfit, facts: Facts) -> Iterator[Complaint]:
-    site, title = fault.where.site, "Start the head afresh with `ignore_mismatched_sizes=True`"
+    site, title = fault.where.site, "Start the head afresh with `{}`"
     fixes = edits.keyword_fixes(title, site, "ignore_mismatched_sizes", "True")
     yield Complaint(
         f"the checkpoint's weights are for a `{fault.setting}` of {fault.stored}, so they cannot "

@@ -37,7 +37,7 @@ from tensorwise.ruling.api import Complaint, rule
 from tensorwise_rules import edits
 from tensorwise_rules.library._model_calls import beyond, made_here, model_name
 from tensorwise_rules.queries.bindings import is_read_later
-from tensorwise_rules.queries.operands import expression_of, method_name, note
+from tensorwise_rules.queries.operands import expression_of, holds_floats, method_name, note
 from tensorwise_rules.queries.words import appended, count, name_of, shape_note, typed
 from tensorwise_rules.shape._ranges import counting_from_zero
 from tensorwise_rules.shape._resizing import is_literal
@@ -50,14 +50,13 @@ MULTI_LABEL = "multi_label_classification"
 def check(fault: LabelsMisfit, facts: Facts) -> Iterator[Complaint]:
     where, labels, scores = fault.where, fault.labels, fault.scores
     name, model = name_of(where, labels, "`labels`"), model_name(where)
-    is_float = labels.dtype is not None and labels.dtype.is_float
     per_class = _fits(labels.shape, scores.shape) and not str(labels.last_dim).endswith("tokens")
     per_row = _fits(labels.shape, scores.shape and scores.shape[:-1])
     needs_classes, suffix = fault.loss == "cross_entropy", None
     if isinstance(fault.classes, int) and differs(fault.classes, scores.last_dim or fault.classes):
         problem = f"the loss of {model} goes by its `num_labels`, which is {fault.classes}, "
         problem += f"while its head gives {count(scores.last_dim, 'score')}"
-    elif per_class and not is_float and len(scores.dims) == 2:
+    elif per_class and not holds_floats(labels) and len(scores.dims) == 2:
         problem = f"{model} takes a label for each class only as floats"
         suffix = ".float()" if fault.problem_type != "single_label_classification" else None
     elif per_row and labels.dtype is not INT64 and fault.problem_type != MULTI_LABEL:

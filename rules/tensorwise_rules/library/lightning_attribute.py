@@ -32,7 +32,7 @@ from __future__ import annotations
 import ast
 from collections.abc import Iterator
 
-from tensorwise.base.results import Fix, Severity
+from tensorwise.base.results import Severity
 from tensorwise.model.facts.lightning import MissingHyperparameter, ReadOnlyAttribute
 from tensorwise.model.facts.log import Facts
 from tensorwise.ruling.api import Complaint, rule
@@ -49,7 +49,7 @@ def check_assignment(fault: ReadOnlyAttribute, facts: Facts) -> Iterator[Complai
     match statement.node:
         case ast.Assign([ast.Attribute(ast.Name(owner), "hparams")], ast.Name(value)):
             text = f"{owner}.save_hyperparameters({value})"
-            fixes.append(Fix(f"Write `{text}`", (edits.replace(statement, text),)))
+            fixes = edits.replacing_fixes("Write `{}`", statement, text)
     message = f"`{name}` is a property of Lightning's, and cannot be assigned: {advice}"
     yield Complaint(message, fixes=fixes)
 

@@ -49,7 +49,6 @@ from collections.abc import Iterator
 
 from tensorwise.base.results import Severity
 from tensorwise.base.spelling import spell_shape
-from tensorwise.model.doubt.blame import may_blame
 from tensorwise.model.facts.lightning import Logged, Unloggable
 from tensorwise.model.facts.log import Facts
 from tensorwise.model.values.containers import Dict
@@ -57,7 +56,7 @@ from tensorwise.model.values.objects import Instance
 from tensorwise.model.values.tensor import Tensor
 from tensorwise.ruling.api import Complaint, rule
 from tensorwise_rules import edits
-from tensorwise_rules.queries.operands import callee_of, note, quoted, written_for
+from tensorwise_rules.queries.operands import callee_of, holds_floats, note, quoted, written_for
 from tensorwise_rules.queries.words import shape_note
 
 
@@ -77,14 +76,8 @@ def check(fault: Unloggable, facts: Facts) -> Iterator[Complaint]:
         "hook": f"Lightning does not allow {actor} in `{fault.hook}`",
         "on_step": f"Lightning does not allow `on_step=True` in `{fault.hook}`",
     }[fault.problem]
-    fixes = []
-    if (
-        fault.problem == "size"
-        and isinstance(value, Tensor)
-        and value.dtype
-        and value.dtype.is_float
-    ):
-        fixes = edits.suffix_fixes("Log its mean", given, ".mean()")
+    has_floats = fault.problem == "size" and isinstance(value, Tensor) and holds_floats(value)
+    fixes = edits.suffix_fixes("Log its mean", given, ".mean()") if has_floats else []
     yield Complaint(message, shape_note(value) if isinstance(value, Tensor) else [], fixes)
 
 
@@ -92,7 +85,7 @@ def check(fault: Unloggable, facts: Facts) -> Iterator[Complaint]:
 def check_repeat(logged: Logged, facts: Facts) -> Iterator[Complaint]:
     def is_certain(it: Logged) -> bool:
         is_known = it.hook and it.style and all(isinstance(flag, bool) for flag in it.style)
-        return bool(is_known) and isinstance(it.key, str) and may_blame(it.where)
+        return bool(is_known) and isinstance(it.key, str) and facts.may_blame(it.where)
 
     for first in facts.of(Logged) if is_certain(logged) and logged.where.loop else ():
         is_same = (first.key, first.hook) == (logged.key, logged.hook)

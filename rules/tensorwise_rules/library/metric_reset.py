@@ -33,7 +33,7 @@ import ast
 from collections.abc import Iterator
 
 from tensorwise.base.results import Fix, Severity
-from tensorwise.model.doubt.blame import may_blame
+from tensorwise.model import timeline
 from tensorwise.model.facts.core import Loop
 from tensorwise.model.facts.log import Facts
 from tensorwise.model.facts.metrics import MetricUsed
@@ -46,16 +46,14 @@ from tensorwise_rules.queries.operands import note, quoted, receiver_of
 @rule("library/metric-reset", Severity.WARNING, absence=True)
 def check(read: MetricUsed, facts: Facts) -> Iterator[Complaint]:
     metric, where = read.metric, read.where
-    if read.use != "compute" or not may_blame(metric):
+    if read.use != "compute" or not facts.may_blame(metric):
         return
     uses = [it for it in facts.of(MetricUsed) if it.metric is metric]
     updates = [it for it in uses if it.use == "update" and it.where.time < where.time]
     if any(it.use in ("reset", "logged") for it in uses):
         return
     epochs = [loop for loop in where.loops if metric.born < loop.began and loop.count != 1]
-    if any(
-        it.use == "compute" and not it.where.loops and it.where.time > where.time for it in uses
-    ):
+    if any(it.use == "compute" and not it.where.loops for it in timeline.after(where, uses)):
         epochs = [loop for loop in epochs if loop.trains]  # the others pool their parts
     if any(loop.over_loader for loop in where.loops) or not any(
         inner.over_loader and loop in it.where.loops[:depth]
@@ -90,7 +88,7 @@ def _counts(loop: Loop) -> bool:
 
 def _may_reset_unseen(read: MetricUsed, facts: Facts) -> bool:
     with facts.seen.at(None):
-        if not may_blame(read.metric):
+        if not facts.may_blame(read.metric):
             return True
     uses = list(facts.of(MetricUsed))
     seen = {getattr(it.where.site.node, "func", None) for it in uses if it.use == "reset"}

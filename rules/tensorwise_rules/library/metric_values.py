@@ -26,7 +26,6 @@ from collections.abc import Iterator
 
 from tensorwise.base.results import Severity
 from tensorwise.base.spelling import spell_shape
-from tensorwise.model.doubt.blame import may_blame
 from tensorwise.model.facts.log import Facts
 from tensorwise.model.facts.metrics import Measured
 from tensorwise.model.provenance import ancestry, history
@@ -46,7 +45,7 @@ SCORES = "linear conv1d conv2d conv3d softmax log_softmax sigmoid".split()
 def check(fact: Measured, facts: Facts) -> Iterator[Complaint]:
     where, preds, target = fact.where, fact.preds, fact.target
     count = fact.classes if fact.task == "multiclass" else 2
-    if not may_blame(preds, target):
+    if not facts.may_blame(preds, target):
         return
     values = range_of(target, facts)
     if values and isinstance(count, int) and fact.ignored is None:
@@ -60,6 +59,7 @@ def check(fact: Measured, facts: Facts) -> Iterator[Complaint]:
             return
     if preds.owner.written or target.owner.written:
         return
+    is_scores = target.op in SCORES and preds.op not in SCORES
     if isinstance(count, int) and fact.ignored is None and (chosen := _choices(preds)) > count:
         yield Complaint(
             f"this {fact.task} metric has {count} classes, but "
@@ -67,15 +67,11 @@ def check(fact: Measured, facts: Facts) -> Iterator[Complaint]:
             note(preds.site, "the class is picked here"),
             assumptions=preds.assumptions | assumptions_of(count, chosen),
         )
-    elif target.op in SCORES and preds.op not in SCORES:
+    elif is_scores or (fact.is_one_way and _is_predicted(target) and _is_given(preds)):
+        held = "scores" if is_scores else "predictions"
         yield Complaint(
-            f"{name_of(where, target, 'the target')} holds a model's scores, where this metric "
+            f"{name_of(where, target, 'the target')} holds a model's {held}, where this metric "
             "takes the true labels; the predictions come first"
-        )
-    elif fact.is_one_way and _is_predicted(target) and _is_given(preds):
-        yield Complaint(
-            f"{name_of(where, target, 'the target')} holds a model's predictions, where this "
-            "metric takes the true labels; the predictions come first"
         )
     elif fact.task == "multiclass" and preds.op in SCORES and preds.shape and target.shape:
         if preds.rank == target.rank:

@@ -57,8 +57,9 @@ def check(fault: AbsentKey, facts: Facts) -> Iterator[Complaint]:
 def _keep(arguments: Site | None) -> list[Fix]:
     if arguments is None or not called_name(arguments).endswith("TrainingArguments"):
         return []
-    change = edits.add_keyword(arguments, "remove_unused_columns", "False")
-    return [Fix("Keep all columns, with `remove_unused_columns=False`", (change,))]
+    return edits.keyword_fixes(
+        "Keep all columns, with `{}`", arguments, "remove_unused_columns", "False"
+    )
 
 
 def _respell(fault: AbsentKey, meant: str | None) -> list[Fix]:

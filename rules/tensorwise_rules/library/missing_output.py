@@ -62,7 +62,7 @@ def check(fact: OutputLacks, facts: Facts) -> Iterator[Complaint]:
     elif name.endswith(("hidden_states", "attentions")):
         message = f"the model's output has no `{name}`, because `{flag}=True` is not passed"
         if name != "attentions":
-            fixes = edits.keyword_fixes(f"Pass `{flag}=True`", maker, flag, "True")
+            fixes = edits.keyword_fixes("Pass `{}`", maker, flag, "True")
     else:
         message = f"the `{name}` of this model's output is None"
     yield Complaint(

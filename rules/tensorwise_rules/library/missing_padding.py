@@ -125,7 +125,6 @@ def _complaint(count: TokenCount, where: Where, taker: str) -> Iterator[Complain
         note(source, "they are tokenized here") if taker else [],
         fixes,
         cause=source.node if source else None,
-        at=where.site,
     )
 
 

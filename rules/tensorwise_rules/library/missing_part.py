@@ -24,7 +24,6 @@ from __future__ import annotations
 from collections.abc import Iterator
 
 from tensorwise.base.results import Fix, Severity
-from tensorwise.model.doubt.blame import may_blame
 from tensorwise.model.facts.log import Facts
 from tensorwise.model.facts.pretrained import MissingPart
 from tensorwise.model.module_tree import children
@@ -39,7 +38,7 @@ BODIES = ("bert", "roberta", "distilbert", "deberta", "albert", "electra", "tran
 @rule("library/missing-part", Severity.ERROR)
 def check(fact: MissingPart, facts: Facts) -> Iterator[Complaint]:
     site, model, fixes = fact.where.site, fact.model, []
-    if may_be_for_another_model(fact.where) or not may_blame(model):
+    if may_be_for_another_model(fact.where) or not facts.may_blame(model):
         return
     parts, body = [name for name, _ in children(model)], model.cls.find("base_model_prefix")
     if fact.part in BODIES and body in parts:

@@ -24,12 +24,13 @@ from __future__ import annotations
 import ast
 from collections.abc import Iterator
 
-from tensorwise.base.results import Edit, Fix, Severity
+from tensorwise.base.results import Fix, Severity
 from tensorwise.model.facts.log import Facts
 from tensorwise.model.facts.text_data import MissingToken
 from tensorwise.ruling.api import Complaint, rule
 from tensorwise.syntax.imports import library_name
 from tensorwise_rules import edits
+from tensorwise_rules.edits import lines
 from tensorwise_rules.queries import bindings
 from tensorwise_rules.queries.operands import note
 
@@ -53,15 +54,8 @@ def _fixes(fault: MissingToken, facts: Facts) -> list[Fix]:
         names = (library_name(it.file, it.node) for it in facts.uses("transformers"))
         if not fault.has_end or any(name.endswith("MaskedLM") for name in names):
             return []  # a model that sees the whole text would learn to copy it
-        return edits.keyword_fixes(
-            "Predict the next token, with `mlm=False`", site, "mlm", "False", 1
-        )
+        return edits.keyword_fixes("Predict the next token, with `{}`", site, "mlm", "False", 1)
     if fault.role != "pad_token" or not fault.has_end or target is None:
         return []
-    statement, file = target.statement, target.file
-    if not edits.is_own_line(statement):
-        return []
-    line = statement.span.end_line
-    text = f"{edits.indentation(statement)}{target.text}.pad_token = {target.text}.eos_token"
-    end = edits.point(file, line, len(file.line(line)))
-    return [Fix("Pad with the end-of-text token", (Edit(end, file.newline + text),))]
+    text = f"{target.text}.pad_token = {target.text}.eos_token"
+    return [Fix("Pad with the end-of-text token", lines.add_after(target.statement, text))]

@@ -75,9 +75,8 @@ def _fixes(fault: InputMisfit) -> list[Fix]:
     if fault.problem == "rank" and fault.expected == 2 and len(fault.operands) == 1:
         if ids.rank == 1:
             return appended(where, ids, ".unsqueeze(0)", "Add a batch axis")
-        return appended(
-            where, ids, ".squeeze(1)" if ids.dims[1:2] == (1,) else None, "Drop the axis"
-        )
+        suffix = ".squeeze(1)" if ids.dims[1:2] == (1,) else None
+        return appended(where, ids, suffix, "Drop the axis")
     first = first_step(ids)
     call = first.site
     if fault.problem == "length" and first.op == "tokenize" and isinstance(call, Operation):

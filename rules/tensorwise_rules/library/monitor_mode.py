@@ -73,7 +73,7 @@ def check(fit: Fitted, facts: Facts) -> Iterator[Complaint]:
         if any(it[:2] == (key, reader) and it.mode == best for it in fit.monitors):
             continue  # both ends are wanted
         position = 1 if reader.startswith("Reduce") else None
-        fixes = edits.keyword_fixes(f'Pass `mode="{best}"`', site, "mode", f'"{best}"', position)
+        fixes = edits.keyword_fixes("Pass `{}`", site, "mode", f'"{best}"', position)
         is_spread = any(it.arg is None for it in getattr(site.node, "keywords", ()))
         yield Complaint(
             f'`{reader}` takes the {ENDS[str(mode)]} "{key}" for the best, '

@@ -54,8 +54,8 @@ import ast
 from collections.abc import Iterator
 
 from tensorwise.base.nearest import nearest
-from tensorwise.base.results import Fix, Severity
-from tensorwise.model.doubt.blame import may_blame
+from tensorwise.base.results import Severity
+from tensorwise.model import timeline
 from tensorwise.model.facts.lightning import Fitted, Logged
 from tensorwise.model.facts.log import Facts
 from tensorwise.ruling.api import Complaint, rule
@@ -74,7 +74,7 @@ SUFFIXES = ("", "_step", "_epoch")
 
 @rule("library/monitored-key", Severity.WARNING, absence=True)
 def check(fit: Fitted, facts: Facts) -> Iterator[Complaint]:
-    keys = _keys(fit, facts) if fit.monitors and may_blame(*fit.owners) else None
+    keys = _keys(fit, facts) if fit.monitors and facts.may_blame(*fit.owners) else None
     if keys is None:
         return
     spelled = {key + suffix for key in keys for suffix in SUFFIXES}.union(ALWAYS_THERE)
@@ -87,8 +87,7 @@ def check(fit: Fitted, facts: Facts) -> Iterator[Complaint]:
         inside = [it for it in literals if site.node in it.ancestors]
         place = next(iter(inside or literals * (reader == "ReduceLROnPlateau")), None)
         alike = nearest(key, keys, 0.8)
-        text = edits.literal(alike or "")
-        fixes = [Fix(f"Monitor {text}", (edits.replace(place, text),))] if place and alike else []
+        fixes = edits.replacing_fixes("Monitor {}", place, edits.literal(alike)) if alike else []
         yield Complaint(
             f'`{reader}` monitors "{key}", but `fit` logs {logged}'
             + ("" if fit.validates else ", and runs no validation"),
@@ -100,14 +99,14 @@ def check(fit: Fitted, facts: Facts) -> Iterator[Complaint]:
 
 def _keys(fit: Fitted, facts: Facts) -> set[str] | None:
     """All that may be logged, also on paths that were not run. None if some are not known."""
-    logged = [it for it in facts.of(Logged) if it.where.time < fit.where.time]
+    logged = timeline.before(fit.where, facts.of(Logged))
     keys = [it.key for it in logged]
     reached = {it.where.site.node for it in logged}
     files = {method.file for owner in fit.owners for method in own_methods(owner)}
     idle = ("test_", "on_test_", *(() if fit.validates else ("validation_", "on_validation_")))
     for file in files | {it.where.site.file for it in logged}:
         totals = bindings.members_in([file], "callback_metrics")
-        if not may_blame(file) or any(map(_is_changed, totals)):
+        if not facts.may_blame(file) or any(map(_is_changed, totals)):
             return None
         for member in (*members_named(file, "log"), *members_named(file, "log_dict")):
             call = file.parent(member)

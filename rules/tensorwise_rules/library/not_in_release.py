@@ -30,7 +30,7 @@ from tensorwise.syntax.parsed import Site
 from tensorwise.syntax.walking import nodes_of
 from tensorwise_rules import edits
 from tensorwise_rules.library._hooks import add_parameter
-from tensorwise_rules.queries.operands import note
+from tensorwise_rules.queries.operands import keyword_at, note
 
 
 @rule("library/not-in-release", Severity.ERROR)
@@ -46,8 +46,7 @@ def check(fault: NotInRelease, facts: Facts) -> Iterator[Complaint]:
             cause=own.node,
         )
     elif fault.is_keyword:
-        words = (word for word in getattr(site.node, "keywords", ()) if word.arg == name)
-        for word in map(site.at, words):
+        if word := keyword_at(site, name):
             fix = Fix(f"Remove `{name}`", (edits.remove_item(site, word.span),))
             problem = f"`{fault.owner}` has no `{name}`"
             if successor:
@@ -63,5 +62,5 @@ def check(fault: NotInRelease, facts: Facts) -> Iterator[Complaint]:
             fixes = [Fix(f"Use `{successor}`", (edits.replace_end(site, name, successor),))]
         elif name.endswith("encode_plus"):
             tokenizer = site.at(site.node.value).text
-            fixes = [Fix("Call the tokenizer itself", (edits.replace(site, tokenizer),))]
+            fixes = edits.replacing_fixes("Call the tokenizer itself", site, tokenizer)
         yield Complaint(f"a tokenizer has no `{name}` any more", fixes=fixes)

@@ -53,12 +53,11 @@ from tensorwise.base.results import Fix, Severity
 from tensorwise.model.facts.lightning import OptimizerSetup, WrongOptimisation
 from tensorwise.model.facts.log import Facts
 from tensorwise.ruling.api import Complaint, rule
-from tensorwise.syntax.arguments import argument_node
 from tensorwise_rules import edits
 from tensorwise_rules.edits import lines
 from tensorwise_rules.library._hooks import result_of
 from tensorwise_rules.queries.arrival import is_discarded
-from tensorwise_rules.queries.operands import note
+from tensorwise_rules.queries.operands import argument_at, note
 
 CODE = "library/optimizer-setup"
 PROBLEMS = {
@@ -76,8 +75,7 @@ def check(fault: OptimizerSetup, facts: Facts) -> Iterator[Complaint]:
     site, fixes = result_of(fault.hook), []
     match site.node:
         case ast.Tuple([ast.Name(first), ast.Name(second)]) if fault.problem == "form":
-            text = f"[{first}], [{second}]"
-            fixes.append(Fix(f"Return `{text}`", (edits.replace(site, text),)))
+            fixes = edits.replacing_fixes("Return `{}`", site, f"[{first}], [{second}]")
     message = f"`configure_optimizers` returns {PROBLEMS[fault.problem]}"
     yield Complaint(message, note(fault.where.site, "this raises"), fixes, at=site)
 
@@ -95,5 +93,4 @@ def check_mode(fault: WrongOptimisation, facts: Facts) -> Iterator[Complaint]:
         removal = lines.remove(fault.place.statement) if is_discarded(fault.place) else ()
         yield Complaint(message, fixes=[Fix("Leave it to Lightning", removal)], at=fault.place)
         return
-    keyword = argument_node(fault.place.node, None, fault.word)
-    yield Complaint(message, at=fault.place.at(keyword) if keyword else fault.place)
+    yield Complaint(message, at=argument_at(fault.place, None, fault.word) or fault.place)

@@ -24,7 +24,7 @@ from __future__ import annotations
 import ast
 from collections.abc import Iterator
 
-from tensorwise.base.results import Fix, Severity
+from tensorwise.base.results import Severity
 from tensorwise.model.facts.accelerate import Prepared
 from tensorwise.model.facts.log import Facts
 from tensorwise.ruling.api import Complaint, rule
@@ -49,6 +49,6 @@ def check(fact: Prepared, facts: Facts) -> Iterator[Complaint]:
         text = ", ".join(given)
         yield Complaint(
             f"the results come in the order of the arguments, which is `{text}`",
-            fixes=[Fix(f"Assign them to `{text}`", (edits.replace(target, text),))],
+            fixes=edits.replacing_fixes("Assign them to `{}`", target, text),
             at=target,
         )

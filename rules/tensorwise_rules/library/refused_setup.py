@@ -34,7 +34,7 @@ from tensorwise_rules.queries.operands import note
 @rule("library/refused-setup", Severity.ERROR, needs=Facts.may_blame)
 def check(fault: BadSetup, facts: Facts) -> Iterator[Complaint]:
     site, place, fixes = fault.where.site, fault.place, []
-    if (name := fault.keyword) and fault.cure:
-        fixes = edits.keyword_fixes(f"Use `{name}={fault.cure}`", place, name, fault.cure)
+    if fault.keyword and fault.cure:
+        fixes = edits.keyword_fixes("Use `{}`", place, fault.keyword, fault.cure)
     related = note(place, "it is made here") if place and place.node is not site.node else []
     yield Complaint(fault.problem, related, fixes, cause=fault.problem)

@@ -56,11 +56,10 @@ def _scaling(pixels: Value) -> list[Related]:
 @rule(CODE, Severity.WARNING)
 def check(fact: Rescaled, facts: Facts) -> Iterator[Complaint]:
     if scaling := _scaling(fact.pixels):
-        call = fact.where.site
         yield Complaint(
             "the processor divides by 255, but these pixels are already between 0 and 1",
             scaling,
-            edits.keyword_fixes("Pass `do_rescale=False`", call, "do_rescale", "False"),
+            edits.keyword_fixes("Pass `{}`", fact.where.site, "do_rescale", "False"),
         )
 
 

@@ -62,7 +62,6 @@ from __future__ import annotations
 from collections.abc import Iterator
 
 from tensorwise.base.results import Severity
-from tensorwise.model.doubt.blame import may_blame
 from tensorwise.model.facts.lightning import Fitted
 from tensorwise.model.facts.log import Facts
 from tensorwise.model.facts.metrics import MetricUsed
@@ -77,7 +76,7 @@ def check(fit: Fitted, facts: Facts) -> Iterator[Complaint]:
     for use in facts.of(MetricUsed):
         calls = (it for it in use.where.calls if it.site.node is fit.where.site.node)
         if hook := next((getattr(call.callee, "name", "") for call in calls), None):
-            if use.use != "update" or may_blame(use.where):
+            if use.use != "update" or facts.may_blame(use.where):
                 by_metric.setdefault(use.metric, {}).setdefault((use.use, hook), use)
     for uses in by_metric.values():
         training, validation = (

@@ -87,8 +87,7 @@ def _fixes(site: Site, result: object) -> list[Fix]:
                 change = edits.replace(site.at(key), f"{quote}loss{quote}")
                 return [Fix('Return it under the key "loss"', (change,))]
         case ast.Tuple(parts) if len(losses) == 1 and len(parts) == len(members):
-            text = site.at(parts[losses[0]]).text
-            return [Fix(f"Return only `{text}`", (edits.replace(site, text),))]
+            return edits.replacing_fixes("Return only `{}`", site, site.at(parts[losses[0]]).text)
         case ast.Call(ast.Attribute(value, "item"), [], []):
-            return [Fix("Return the tensor", (edits.replace(site, edits.grouped(site.at(value))),))]
+            return edits.replacing_fixes("Return the tensor", site, edits.grouped(site.at(value)))
     return []

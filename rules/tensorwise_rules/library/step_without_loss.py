@@ -49,7 +49,6 @@ from __future__ import annotations
 from collections.abc import Iterator
 
 from tensorwise.base.results import Severity
-from tensorwise.model.doubt.blame import may_blame
 from tensorwise.model.facts.lightning import NoLoss
 from tensorwise.model.facts.log import Facts
 from tensorwise.model.facts.training import Stepped
@@ -67,5 +66,5 @@ def check(fact: NoLoss, facts: Facts) -> Iterator[Complaint]:
         return  # it steps somewhere, or updates its weights by hand
     else:
         mistake = "steps no optimizer, though `automatic_optimization` is off,"
-    if may_blame(step.file):
+    if facts.may_blame(step.file):
         yield Complaint(f"`training_step` {mistake} and the model never changes", at=heading(step))

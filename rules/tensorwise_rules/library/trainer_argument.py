@@ -29,7 +29,7 @@ from tensorwise.ruling.api import Complaint, rule
 from tensorwise.syntax.parsed import Site
 from tensorwise_rules import edits
 from tensorwise_rules.library._hooks import heading
-from tensorwise_rules.queries.operands import class_name, note
+from tensorwise_rules.queries.operands import class_name, keyword_at, note
 
 CODE = "library/trainer-argument"
 RENAMED = {
@@ -58,8 +58,7 @@ ADVICE = {
 @rule(CODE, Severity.ERROR)
 def check(fault: Unsupported, facts: Facts) -> Iterator[Complaint]:
     call, word = fault.where.site, fault.word
-    written = (it for it in getattr(call.node, "keywords", ()) if it.arg == word.partition("=")[0])
-    keyword = next(map(call.at, written), None)
+    keyword = keyword_at(call, word.partition("=")[0])
     successor = fault.alike or RENAMED.get(word)
     advice = f"use `{successor}`" if successor else ADVICE.get(word)
     state = "no longer supports" if fault.alike is None else "has no argument"
@@ -85,7 +84,7 @@ def _fixes(keyword: Site, successor: str | None) -> list[Fix]:
         text = f'accelerator="gpu", devices={constant}' if constant else 'accelerator="cpu"'
     else:
         return []
-    return [Fix(f"Write `{text}`", (edits.replace(keyword, text),))]
+    return edits.replacing_fixes("Write `{}`", keyword, text)
 
 
 @rule(CODE, Severity.ERROR)

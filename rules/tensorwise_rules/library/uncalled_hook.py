@@ -52,7 +52,6 @@ import ast
 from collections.abc import Iterator
 
 from tensorwise.base.results import Severity
-from tensorwise.model.doubt.blame import may_blame
 from tensorwise.model.facts.lightning import Fitted
 from tensorwise.model.facts.log import Facts
 from tensorwise.model.values.objects import Builtin
@@ -83,7 +82,7 @@ MEANT = {
 def check(fit: Fitted, facts: Facts) -> Iterator[Complaint]:
     for owner in fit.owners:
         files = {it.file for it in own_methods(owner)} | {fit.where.site.file}
-        for method in fit.idle if may_blame(owner) else ():
+        for method in fit.idle if facts.may_blame(owner) else ():
             name = method.name
             is_own = owner.cls.find(name) is method
             if name in MEANT and is_own and isinstance(method.node, ast.FunctionDef):

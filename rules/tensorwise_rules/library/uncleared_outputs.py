@@ -58,7 +58,6 @@ import ast
 from collections.abc import Iterator
 
 from tensorwise.base.results import Fix, Severity
-from tensorwise.model.doubt.blame import may_blame
 from tensorwise.model.facts.lightning import Collected
 from tensorwise.model.facts.log import Facts
 from tensorwise.ruling.api import Complaint, rule
@@ -75,7 +74,7 @@ SUMMARIES = "cat concat concatenate stack vstack hstack sum mean zip".split()
 @rule("library/uncleared-outputs", Severity.WARNING, absence=True)
 def check(fact: Collected, facts: Facts) -> Iterator[Complaint]:
     methods = own_methods(fact.owner)
-    if not may_blame(fact.items, fact.owner):
+    if not facts.may_blame(fact.items, fact.owner):
         return
     files = {method.file for method in methods} | {fact.where.site.file}
     uses = bindings.members_in(files, fact.attribute)

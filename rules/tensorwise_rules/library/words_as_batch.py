@@ -76,5 +76,5 @@ def as_one_text(ids: Tensor) -> list[Fix]:
     call = given_a_list(ids)
     if "return_tensors" in getattr(call, "kwargs", ()):
         return []
-    title = "Say that they are words, with `is_split_into_words=True`"
+    title = "Say that they are words, with `{}`"
     return edits.keyword_fixes(title, call, "is_split_into_words", "True")

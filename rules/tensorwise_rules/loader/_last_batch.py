@@ -97,6 +97,4 @@ def drop_last_fixes(batch: Symbol) -> list[Fix]:
     site = batch.site
     if site is None or keyword_of(site.node, "batch_sampler"):
         return []
-    return edits.keyword_fixes(
-        "Leave out the short batch: `drop_last=True`", site, "drop_last", "True"
-    )
+    return edits.keyword_fixes("Leave out the short batch: `{}`", site, "drop_last", "True")

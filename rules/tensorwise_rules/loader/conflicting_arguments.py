@@ -26,12 +26,10 @@ from tensorwise.model.facts.log import Facts
 from tensorwise.model.values.containers import Dict
 from tensorwise.model.values.objects import Instance
 from tensorwise.ruling.api import Complaint, rule
-from tensorwise.syntax.arguments import argument_node
-from tensorwise.syntax.imports import keyword_of
 from tensorwise.syntax.parsed import Site
 from tensorwise_rules import edits
 from tensorwise_rules.queries import bindings
-from tensorwise_rules.queries.operands import class_name, note
+from tensorwise_rules.queries.operands import argument_at, class_name, keyword_at, note
 
 REASONS = {
     "sampler": "a `sampler`, which already decides the order",
@@ -54,7 +52,7 @@ def check(fault: LoaderConflict, facts: Facts) -> Iterator[Complaint]:
     setting = f"`{fault.argument}={fault.value!r}`" if plain else f"`{fault.argument}`"
     if fault.wanted is not None:
         message = f"{setting} is refused by DataLoader, which needs {fault.wanted}"
-        yield Complaint(message, at=_keyword(call, fault.argument))
+        yield Complaint(message, at=keyword_at(call, fault.argument))
         return
     assert fault.rival is not None
     rival = fault.rival_value
@@ -65,18 +63,12 @@ def check(fault: LoaderConflict, facts: Facts) -> Iterator[Complaint]:
         f"{setting} cannot be combined with {REASONS[fault.rival]}",
         related,
         list(_fixes(fault, call, fault.rival)),
-        at=_keyword(call, fault.argument),
+        at=keyword_at(call, fault.argument),
     )
 
 
-def _keyword(call: Site, name: str) -> Site | None:
-    keyword = keyword_of(call.node, name)
-    return call.at(keyword) if keyword else None
-
-
 def _value(call: Site, name: str) -> Site | None:
-    node = argument_node(call.node, list(DEFAULTS).index(name), name)
-    return None if node is None else call.at(node)
+    return argument_at(call, list(DEFAULTS).index(name), name)
 
 
 def _fixes(fault: LoaderConflict, call: Site, rival: str) -> Iterator[Fix]:
@@ -90,7 +82,7 @@ def _fixes(fault: LoaderConflict, call: Site, rival: str) -> Iterator[Fix]:
         if isinstance(value.node, ast.Constant) and not _is_always_given(other):
             condition = guard.format(other.text)
             yield Fix(f"Use `{name}={condition}`", (edits.replace(value, condition),))
-    if (keyword := _keyword(call, name)) is not None:
+    if (keyword := keyword_at(call, name)) is not None:
         yield Fix(f"Remove `{name}`", (edits.remove_item(call, keyword.span),))
     else:
         yield Fix(f"Set `{name}` to {default}", (edits.replace(value, default),))

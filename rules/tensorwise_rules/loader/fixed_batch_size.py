@@ -65,7 +65,6 @@ def _complaint(
         ON_LAST_BATCH | data.assumptions | assumptions_of(size),
         # One number that is used in several places is one mistake.
         cause=places[0].node if places else None,
-        at=where.site,
     )
 
 
@@ -90,14 +89,8 @@ def check_state(fault: StateShape, facts: Facts) -> Iterator[Complaint]:
     pairs = (members_of(value) for _, value in operands(fault.where.site))
     pair = next((list(parts) for parts in pairs if fault.state in parts), [fault.state])
     written = [written_size(state, axis) for state in pair if isinstance(state, Tensor)]
-    yield _complaint(
-        fault.where,
-        f"the state, of shape {shape_of(fault.state)},",
-        written,
-        fault.input,
-        size,
-        batch,
-    )
+    subject = f"the state, of shape {shape_of(fault.state)},"
+    yield _complaint(fault.where, subject, written, fault.input, size, batch)
 
 
 @rule(CODE, Severity.ERROR, watch=f"{FROM_THE_FRONT} {BROADCASTING}")
@@ -121,10 +114,8 @@ def check_operands(fact: Applied, facts: Facts) -> Iterator[Complaint]:
                 return
             if reaches_last_batch(fact.where):
                 name = name_of(fact.where, other, "the other tensor")
-                written = [written_size(other, 0)]
-                yield _complaint(
-                    fact.where, f"{name}, of shape {shape_of(other)},", written, data, size, batch
-                )
+                subject = f"{name}, of shape {shape_of(other)},"
+                yield _complaint(fact.where, subject, [written_size(other, 0)], data, size, batch)
             return
 
 
@@ -142,8 +133,7 @@ def check_view(fact: Applied, facts: Facts) -> Iterator[Complaint]:
     if requested[0] != batch.full or on_full_batch(size) != batch.full or not facts.may_blame(data):
         return
     if reaches_last_batch(fact.where) and not _is_cut_short(batch, fact.where, facts):
-        site = fact.where.site
-        written = written_for(site, requested[0])
+        written = written_for(fact.where.site, requested[0])
         yield _complaint(fact.where, f"this `{fact.name}`", [written], data, size, batch)
 
 

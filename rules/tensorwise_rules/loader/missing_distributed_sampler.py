@@ -38,7 +38,7 @@ from tensorwise.model.values.tensor import Tensor
 from tensorwise.model.values.unknown import Value
 from tensorwise.ruling.api import Complaint, rule
 from tensorwise_rules.loader._copies import functions_run, may_differ
-from tensorwise_rules.queries.operands import note
+from tensorwise_rules.queries.operands import note, values_given
 from tensorwise_rules.queries.passes import building_of, calls_fed, has_default_sampler
 
 
@@ -79,4 +79,4 @@ def _is_alike_everywhere(dataset: Value, each: LoaderPass) -> bool:
     cls = dataset.cls
     if any(may_differ(cls, function) for function in functions_run(cls, cls.all_methods)):
         return False
-    return all(isinstance(v, (str, bool, type(None))) for v in (*site.args, *site.kwargs.values()))
+    return all(isinstance(v, (str, bool, type(None))) for v in values_given(site))

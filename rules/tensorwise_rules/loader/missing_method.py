@@ -37,41 +37,39 @@ from tensorwise.model.names import DATA_LOADER, DATASET
 from tensorwise.model.values.objects import Instance
 from tensorwise.model.values.unknown import Value
 from tensorwise.ruling.api import Complaint, rule
-from tensorwise.syntax.parsed import Site
 from tensorwise_rules.loader._datasets import header_of, lacks
 from tensorwise_rules.queries.operands import class_name, note, quoted
-from tensorwise_rules.queries.passes import has_default_sampler
+from tensorwise_rules.queries.passes import building_of, has_default_sampler
 
 CODE = "loader/missing-method"
 
 
-def _complaint(site: Site, dataset: Value, method: str, use: str, advice: str = "") -> Complaint:
+def _complaint(dataset: Value, method: str, use: str, advice: str = "") -> Complaint:
     assert isinstance(dataset, Instance)
     return Complaint(
         f"`{class_name(dataset)}` has no `{method}`, which {use}{advice}",
         note(header_of(dataset), f"this class needs `{method}`"),
         cause=(dataset.cls.site and dataset.cls.site.node, method),
-        at=site,
     )
 
 
 @rule(CODE, Severity.ERROR, absence=True)
 def check(built: LoaderBuilt, facts: Facts) -> Iterator[Complaint]:
-    dataset, site = built.given["dataset"], built.where.site
+    dataset = built.given["dataset"]
     if built.loader.cls.name != DATA_LOADER:
         return
     iterated = any(each.loader is built.loader for each in facts.of(LoaderPass))
     if is_iterable_style(dataset):
         if iterated and lacks(dataset, "__iter__"):
             advice = "" if lacks(dataset, "__getitem__") else ": to index it, derive from `Dataset`"
-            yield _complaint(site, dataset, "__iter__", "an IterableDataset is read by", advice)
+            yield _complaint(dataset, "__iter__", "an IterableDataset is read by", advice)
         return
     advice = "" if lacks(dataset, "__iter__") else ": to stream it, derive from `IterableDataset`"
     if has_default_sampler(built) and lacks(dataset, "__len__"):
         if iterated or built.given["shuffle"] is True:
-            yield _complaint(site, dataset, "__len__", "the loader needs to pick indices", advice)
+            yield _complaint(dataset, "__len__", "the loader needs to pick indices", advice)
     elif iterated and lacks(dataset, "__getitem__") and lacks(dataset, "__getitems__"):
-        yield _complaint(site, dataset, "__getitem__", "the loader reads samples with", advice)
+        yield _complaint(dataset, "__getitem__", "the loader reads samples with", advice)
 
 
 @rule(CODE, Severity.ERROR, watch="builtins.len torch.utils.data.random_split", absence=True)
@@ -83,11 +81,10 @@ def check_length(call: Called, facts: Facts) -> Iterator[Complaint]:
         return  # the branch may be the test of whether it has a length
     dataset: Value = measured
     if measured.cls.name == DATA_LOADER:
-        loaders = (built for built in facts.of(LoaderBuilt) if built.loader is measured)
-        built = next(filter(has_default_sampler, loaders), None)
-        dataset = built and built.given["dataset"]
+        built = building_of(measured, facts)
+        dataset = built.given["dataset"] if built and has_default_sampler(built) else None
     elif not measured.cls.inherits(DATASET):
         return
     if lacks(dataset, "__len__"):
         advice = ": count the batches as they come" if is_iterable_style(dataset) else ""
-        yield _complaint(site, dataset, "__len__", f"{quoted(site, 'this')} needs", advice)
+        yield _complaint(dataset, "__len__", f"{quoted(site, 'this')} needs", advice)

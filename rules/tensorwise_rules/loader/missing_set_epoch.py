@@ -54,7 +54,7 @@ def check(each: LoaderPass, facts: Facts) -> Iterator[Complaint]:
     if not isinstance(sampler, Instance) or sampler.cls.name != DISTRIBUTED_SAMPLER or not epochs:
         return
     passes = [
-        p for p in facts.of(LoaderPass) if p.loader is each.loader and epochs in p.where.loops
+        it for it in timeline.inside(epochs, facts.of(LoaderPass)) if it.loader is each.loader
     ]
     if sampler.vars.get("shuffle") is not True or not (epochs.repeats or len(passes) > 1):
         return

@@ -37,7 +37,7 @@ def check(fact: NotSubscriptable, facts: Facts) -> Iterator[Complaint]:
     loader, fixes = site.at(site.node.value), []
     if site.at(site.node.slice).text == "0":
         text = f"next(iter({loader.text}))"
-        fixes.append(Fix(f"Take the first batch with `{text}`", (edits.replace(site, text),)))
+        fixes = edits.replacing_fixes("Take the first batch with `{}`", site, text)
     message = f"{quoted(loader, 'this')} is a DataLoader, which can be iterated but not indexed"
     yield Complaint(message, fixes=fixes)
 

@@ -138,4 +138,4 @@ def _fixes(made: Site, each: LoaderPass, facts: Facts) -> list[Fix]:
     loops = {it.where.site.node for it in facts.of(LoaderPass) if it.loader is each.loader}
     if len(loops) > 1 or not isinstance(argument_node(made.node, None, "shuffle"), ast.Constant):
         return []
-    return edits.keyword_fixes("Pass `shuffle=False`", made, "shuffle", "False")
+    return edits.keyword_fixes("Pass `{}`", made, "shuffle", "False")

@@ -110,9 +110,7 @@ def _fixes(loader: Site) -> list[Fix]:
         line -= 1
     torch, imports = edits.module_name(loader, "torch")
     gap = "\n\n" if file.line(line - 1).strip() else ""
-    text = (gap + COLLATE.format(torch=torch, nn=edits.module_name(loader, "torch.nn")[0])).replace(
-        "\n", file.newline
-    )
-    definition = Edit(Span(file.path, line, 0, line, 0), text)
+    text = gap + COLLATE.format(torch=torch, nn=edits.module_name(loader, "torch.nn")[0])
+    definition = Edit(Span(file.path, line, 0, line, 0), text.replace("\n", file.newline))
     keyword = edits.add_keyword(loader, "collate_fn", "pad_collate")
     return [Fix("Pad each batch with a `collate_fn`", (*imports, definition, keyword))]

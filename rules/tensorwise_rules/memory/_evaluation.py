@@ -9,6 +9,7 @@ from tensorwise.model.facts.autograd import ForwardPass
 from tensorwise.model.facts.core import Loop
 from tensorwise.model.facts.log import Facts
 from tensorwise_rules.queries import bindings
+from tensorwise_rules.queries.operands import chain_above
 
 
 def evaluating_loop(forward: ForwardPass, facts: Facts) -> Loop | None:
@@ -40,10 +41,5 @@ def is_detached_at_once(forward: ForwardPass) -> bool:
     if name := bindings.name_given(site):
         later = [read for read in bindings.reads(name) if read.lineno > name.node.lineno]
         uses = [*later[:1]]
-    for use in uses:
-        for node in site.file.ancestors(use):
-            if not isinstance(node, (ast.Attribute, ast.Subscript, ast.Call)):
-                break
-            if isinstance(node, ast.Attribute) and node.attr == "detach":
-                return True
-    return False
+    links = (node for use in uses for node in chain_above(site.at(use)))
+    return any(getattr(node, "attr", "") == "detach" for node in links)

@@ -35,7 +35,6 @@ from collections.abc import Iterator
 from functools import cache
 
 from tensorwise.base.results import Fix, Severity
-from tensorwise.model.doubt.blame import may_blame
 from tensorwise.model.facts.autograd import BackwardPass, ForwardPass, Kept, Piled
 from tensorwise.model.facts.core import Where
 from tensorwise.model.facts.devices import UnreadableTensor
@@ -54,7 +53,7 @@ from tensorwise_rules.memory._reporting import Keeping, is_only_reported
 from tensorwise_rules.memory._uses import Uses
 from tensorwise_rules.queries import bindings
 from tensorwise_rules.queries.models import graph_of
-from tensorwise_rules.queries.operands import note, quoted
+from tensorwise_rules.queries.operands import note, owner_of, quoted, receiver_of
 from tensorwise_rules.queries.words import abridged
 
 _GRAPH = "autograd graph (the record of how it was computed)"
@@ -136,11 +135,13 @@ def _leaks(kept: Kept, facts: Facts) -> bool:
     holders = {other.holder for other in alike}
     if any(holders & graph_of(fault.tensor) for fault in facts.of(UnreadableTensor)):
         return False  # that raises, and has the same fix
-    if isinstance(kept.container, List) and (_is_replaced(kept) or not may_blame(kept.container)):
+    if isinstance(kept.container, List) and (
+        _is_replaced(kept) or not facts.may_blame(kept.container)
+    ):
         return False
     if _is_a_derivative(kept.tensor) or facts.uses(".detach_", loop.site):
         return False
-    is_traced = may_blame(*holders) or (loop.trains and facts.accounts_for("backward"))
+    is_traced = facts.may_blame(*holders) or (loop.trains and facts.accounts_for("backward"))
     if not is_traced and not _is_unseen_loss(kept.tensor):
         return False
     if not loop.trains and not facts.surely_absent("no_grad", kept.where):
@@ -199,13 +200,9 @@ def _is_unseen_loss(tensor: Tensor) -> bool:
 
 def _holder(site: Site) -> Site | None:
     match site.node:
-        case ast.AugAssign(target=target) | ast.AnnAssign(target=target):
+        case ast.AugAssign(target) | ast.AnnAssign(target) | ast.Assign([target, *_]):
             return site.at(target)
-        case ast.Assign(targets=[target, *_]):
-            return site.at(target)
-        case ast.Call(func=ast.Attribute(value=container)) | ast.Subscript(value=container):
-            return site.at(container)
-    return None
+    return receiver_of(site) or (owner_of(site) if isinstance(site.node, ast.Subscript) else None)
 
 
 def _culprit(kept: Kept, holder: Site | None) -> Site | None:

@@ -30,17 +30,19 @@ from tensorwise.model.facts.autograd import BackwardPass
 from tensorwise.model.facts.log import Facts
 from tensorwise.model.provenance import ancestry
 from tensorwise.ruling.api import Complaint, rule
+from tensorwise.syntax.arguments import argument_node
 from tensorwise.syntax.imports import keyword_of
 from tensorwise_rules import edits
+from tensorwise_rules.queries.operands import keyword_at
 
 
 @rule("memory/needless-retain-graph", Severity.INFO, absence=True)
 def check(backward: BackwardPass, facts: Facts) -> Iterator[Complaint]:
     site = backward.where.site
-    flag = keyword_of(site.node, "retain_graph")
-    if not backward.retains or flag is None or keyword_of(site.node, "create_graph"):
+    flag = argument_node(site.node, None, "retain_graph")
+    if not backward.retains or not isinstance(flag, ast.Constant):
         return
-    if not isinstance(flag.value, ast.Constant):
+    if keyword_of(site.node, "create_graph"):
         return
     passes = facts.at(BackwardPass, site)
     if facts.accounts_for("backward") and all(map(_is_last_use, passes)):
@@ -48,7 +50,7 @@ def check(backward: BackwardPass, facts: Facts) -> Iterator[Complaint]:
             "no other backward pass goes through this computation, so `retain_graph=True` only "
             "keeps its intermediate results in memory during the next forward pass",
             fixes=[Fix("Remove `retain_graph=True`", edits.remove_keyword(site, "retain_graph"))],
-            at=site.at(flag),
+            at=keyword_at(site, "retain_graph"),
         )
 
 

@@ -54,7 +54,7 @@ def check(forward: ForwardPass, facts: Facts) -> Iterator[Complaint]:
     site = _in_loop(where)
     statement = site.statement
     passes = (
-        f for f in facts.of(ForwardPass) if _in_loop(f.where).statement.node is statement.node
+        it for it in facts.of(ForwardPass) if _in_loop(it.where).statement.node is statement.node
     )
     outputs = {node for other in passes for node in other.outputs}
     if any(node.reached for node in outputs) or is_detached_at_once(forward):

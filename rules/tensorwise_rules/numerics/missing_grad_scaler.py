@@ -27,19 +27,17 @@ from tensorwise.model.facts.log import Facts
 from tensorwise.model.facts.training import Backpropagated, ModelCalled
 from tensorwise.model.values.dtypes import FLOAT16
 from tensorwise.ruling.api import Complaint, rule
+from tensorwise_rules.queries.models import graph_of
 from tensorwise_rules.queries.operands import calls_grad, note
 
 
 @rule("numerics/missing-grad-scaler", Severity.INFO)
 def check(backward: Backpropagated, facts: Facts) -> Iterator[Complaint]:
     calls = [call for call in facts.of(ModelCalled) if call.gpu_autocast is FLOAT16]
-    root, site = backward.root.node, backward.where.site
-    if not calls or root is None or not facts.surely_absent("set_up", backward.where):
+    if not calls or not facts.surely_absent("set_up", backward.where):
         return
-    if calls_grad(site):
-        return
-    graph = set(root.lineage())
-    if any(node.op == "scale" for node in graph):
+    graph = graph_of(backward.root)
+    if calls_grad(backward.where.site) or any(node.op == "scale" for node in graph):
         return
     for call in calls:
         if any(o.node in graph and o.device and o.device.type == "cuda" for o in call.outputs):

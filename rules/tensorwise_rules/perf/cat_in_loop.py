@@ -40,6 +40,7 @@ from tensorwise.syntax.parsed import Site
 from tensorwise.syntax.walking import walk
 from tensorwise_rules.perf._loops import runs_a_model
 from tensorwise_rules.queries import bindings
+from tensorwise_rules.queries.operands import holds_floats
 
 JOINS = "cat concat concatenate vstack hstack"
 MIN_ITERATIONS = 500
@@ -82,7 +83,7 @@ def _is_costly(applied: Applied, loop: Loop) -> bool:
         math.prod(map(at_least, piece.shape))
         for piece in members_of(applied.operands.get("tensors"))
         if isinstance(piece, Tensor) and piece.shape is not None and 0 not in piece.shape
-        if piece.dtype is not None and piece.dtype.is_float
+        if holds_floats(piece)
     ]
     return min(pieces, default=0) * loop.count**2 // 2 >= MIN_COPIED
 

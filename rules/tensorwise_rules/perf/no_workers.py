@@ -30,7 +30,7 @@ from __future__ import annotations
 import ast
 from collections.abc import Iterator
 
-from tensorwise.base.results import Fix, Severity
+from tensorwise.base.results import Severity
 from tensorwise.model.facts.core import Operation
 from tensorwise.model.facts.data import DEFAULTS, LoaderPass
 from tensorwise.model.facts.log import Facts
@@ -68,7 +68,7 @@ def check(each: LoaderPass, facts: Facts) -> Iterator[Complaint]:
         yield Complaint(
             f"`{class_name(dataset)}` reads a file for each sample, and with no workers the GPU "
             "waits for it",
-            fixes=[Fix("Use 4 workers", (edits.add_keyword(site, "num_workers", "4"),))],
+            fixes=edits.keyword_fixes("Use 4 workers", site, "num_workers", "4"),
             at=site,
         )
 

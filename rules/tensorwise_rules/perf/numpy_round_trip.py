@@ -61,5 +61,4 @@ def check(call: Called, facts: Facts) -> Iterator[Complaint]:
 
 def _left_the_gpu(call: Called) -> bool:
     tensor = call.args[0]
-    steps = history(tensor) if isinstance(tensor, Tensor) else ()
-    return any(on_gpu(step) for step in steps)
+    return isinstance(tensor, Tensor) and any(map(on_gpu, history(tensor)))

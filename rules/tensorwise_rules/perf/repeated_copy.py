@@ -21,7 +21,7 @@ from __future__ import annotations
 import ast
 from collections.abc import Iterator
 
-from tensorwise.base.results import Fix, Severity
+from tensorwise.base.results import Severity
 from tensorwise.model import timeline
 from tensorwise.model.facts.calls import Applied
 from tensorwise.model.facts.log import Facts
@@ -54,10 +54,9 @@ def check(applied: Applied, facts: Facts) -> Iterator[Complaint]:
         return
     if view.born > loop.began and view.inputs[0].born > loop.began:
         return  # a different part of it each time
-    fixes = []
-    made = view.site
+    made, fixes = view.site, []
     if made is not None and view.born < loop.began and isinstance(made.node, ast.expr):
-        fixes.append(Fix("Copy it once, before the loop", edits.append(made, ".contiguous()")))
+        fixes = edits.suffix_fixes("Copy it once, before the loop", made, ".contiguous()")
     yield Complaint(
         f"{name_of(where, view, 'this permuted tensor')} never changes, but is "
         "copied on every iteration: make it contiguous once, before the loop",

@@ -73,7 +73,6 @@ def _read(element: object, where: Where, facts: Facts) -> Iterator[Complaint]:
         "tensor with `.tolist()` before the loop",
         fixes=_fixes(loop),
         cause=loop.site.node,
-        at=where.site,
     )
 
 
@@ -112,7 +111,6 @@ def _fixes(loop: Loop) -> list[Fix]:
     calls = [method_call(site.at(use), "item") for use in uses if use is not node.target]
     if not calls or None in calls:
         return []
-    changes = [edits.replace(call, name) for call in calls if call]
-    return [
-        Fix("Iterate over `.tolist()`", (*edits.append(site.at(node.iter), ".tolist()"), *changes))
-    ]
+    changes = edits.append(site.at(node.iter), ".tolist()")
+    changes += tuple(edits.replace(call, name) for call in calls if call)
+    return [Fix("Iterate over `.tolist()`", changes)]

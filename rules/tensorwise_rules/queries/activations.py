@@ -7,7 +7,7 @@ import ast
 from tensorwise.base.results import Edit
 from tensorwise.model.doubt.blame import may_blame_op
 from tensorwise.model.facts.calls import Applied
-from tensorwise.model.facts.core import Operation, Where
+from tensorwise.model.facts.core import Fault, Operation, Where
 from tensorwise.model.provenance import MAX_STEPS
 from tensorwise.model.values.tensor import Tensor
 from tensorwise.syntax.parsed import Site
@@ -27,6 +27,10 @@ JOINING = frozenset(["cat", "concat", "stack"])
 PROBABILITIES = frozenset(["softmax", "sigmoid", "expit"])
 AFFINE = frozenset(["linear", "conv1d", "conv2d", "conv3d", "conv_transpose1d", "conv_transpose2d"])
 FUNCTIONAL = "torch.nn.functional"
+
+
+def is_loss(op: str) -> bool:
+    return op.endswith(("loss", "entropy", "logits"))
 
 
 def is_intact(tensor: Tensor) -> bool:
@@ -49,7 +53,7 @@ def producer(tensor: object) -> Tensor | None:
     return None
 
 
-def operand_of(applied: Applied, name: str) -> Tensor | None:
+def operand_of(applied: Applied | Fault, name: str) -> Tensor | None:
     value = applied.operands.get(name)
     return value if isinstance(value, Tensor) else None
 

@@ -90,17 +90,12 @@ def _indexed_order(step: Tensor, source: Tensor) -> list[int | None] | None:
 
 def _regrouped_order(shape: Shape, source: Shape) -> list[int | None]:
     """An axis survives a reshape if it has the same size, and as many elements before it."""
-    return [
-        next(
-            (
-                old
-                for old, old_size in enumerate(source)
-                if equal(old_size, size) and equal(product(source[:old]), product(shape[:axis]))
-            ),
-            None,
-        )
-        for axis, size in enumerate(shape)
-    ]
+    order: list[int | None] = []
+    for axis, size in enumerate(shape):
+        alike = (old for old, old_size in enumerate(source) if equal(old_size, size))
+        kept = (old for old in alike if equal(product(source[:old]), product(shape[:axis])))
+        order.append(next(kept, None))
+    return order
 
 
 def is_sequence_output(step: Tensor) -> bool:

@@ -29,6 +29,11 @@ def assigned_to(value: Site) -> Site | None:
     return None
 
 
+def is_only_target(target: Site) -> bool:
+    """Of a plain assignment."""
+    return isinstance(target.parent, ast.Assign) and target.parent.targets == [target.node]
+
+
 def name_given(value: Site) -> Site | None:
     """As `assigned_to`, if that is a plain name."""
     target = assigned_to(value)
@@ -152,6 +157,23 @@ def is_bound_before(name: str, place: Site) -> bool:
         if not isinstance(root, ast.Attribute):
             return True
         root = root.value
+
+
+def list_parts(use: Site) -> list[Site]:
+    """What a name was last assigned, and has had appended. Empty if more was done with it."""
+    if (binding := last_binding(use)) is None:
+        return []
+    parts = [assigned_value(binding)]
+    for read in reads(use):
+        if position(binding.node) < position(read) < position(use.node):
+            match parent := use.file.parent(read):
+                case ast.Attribute(attr="append"):
+                    parts += map(use.at, getattr(use.file.parent(parent), "args", ()))
+                case ast.Call(ast.Name("len")):
+                    pass
+                case _:
+                    return []
+    return list(filter(None, parts))
 
 
 def is_repetition(given: Site) -> bool:

@@ -19,6 +19,7 @@ from tensorwise.model.values.tensor import Tensor
 from tensorwise.model.values.unknown import UNKNOWN, Value
 from tensorwise.syntax.parsed import Site
 from tensorwise_rules.queries.axes import RESHAPES, SWAPS, named_axes, operand, trace
+from tensorwise_rules.queries.operands import holds_floats, values_given
 
 MAX_DEPTH = 24
 COPIES = frozenset(["to", "tensor", "Variable", "clone", "detach", "contiguous", "data"])
@@ -70,16 +71,14 @@ class Replay:
         if step.op == "getitem":
             return _indexed(contents, step, source)
         if step.op == "unfold":
-            if operand(step, "step") != 1 or named_axes(
-                operand(step, "dimension"), source.rank
-            ) != [0]:
+            axes = named_axes(operand(step, "dimension"), source.rank)
+            if operand(step, "step") != 1 or axes != [0]:
                 return None
             return contents.drawn(by_counter=True).along(contents.axis and contents.axis - 1)
         if step.op in MEASURES:
             dim = operand(step, "dim")
             axis = None if dim is None else 0 if named_axes(dim, source.rank) == [0] else UNKNOWN
-            is_value = step.dtype is not None and step.dtype.is_float
-            return contents.measured(step.op, source.rank, axis) if is_value else None
+            return contents.measured(step.op, source.rank, axis) if holds_floats(step) else None
         if step.op in SWAPS or step.op == "permute":
             order = [dict(trace(step, axis)).get(source, -1) for axis in range(step.rank)]
             return contents.permuted(order) if sorted(order) == [*range(source.rank)] else None
@@ -104,8 +103,7 @@ class Replay:
 
 def _batched(sample: Contents, loader: Site | None) -> Contents:
     batch = sample.ordered(Order.SHUFFLED)
-    given = (*loader.args, *loader.kwargs.values()) if isinstance(loader, Operation) else ()
-    for chooser in given:
+    for chooser in values_given(loader):
         if isinstance(chooser, Instance) and names.PICKED in chooser.vars:
             batch = _picked(batch, chooser)
     if not _is_selective(loader):
@@ -131,7 +129,7 @@ def _is_selective(loader: Site | None) -> bool:
     """Whether the program itself says which samples the loader takes."""
     if not isinstance(loader, Operation) or {"sampler", "batch_sampler"} & loader.kwargs.keys():
         return True
-    given = (*loader.args, *loader.kwargs.values())
+    given = values_given(loader)
     subsets = (it for it in given if isinstance(it, Instance) and it.cls.inherits(names.SUBSET))
     return any(getattr(subset.site, "callee", None) is subset.cls for subset in subsets)
 

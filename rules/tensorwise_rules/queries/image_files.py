@@ -25,10 +25,9 @@ def conversion(read: ImagesRead | None, channels: object) -> list[Fix]:
         return []
     site = read.where.site
     if read.reader == "PIL" and not isinstance(site.parent, ast.Attribute):
-        return edits.suffix_fixes(
-            "Add `{}`", site, f'.convert("{"RGB" if channels == 3 else "L"}")'
-        )
+        mode = "RGB" if channels == 3 else "L"
+        return edits.suffix_fixes("Add `{}`", site, f'.convert("{mode}")')
     if read.reader == "torchvision":
         mode = '"RGB"' if channels == 3 else '"GRAY"'
-        return [Fix(f"Read it with `mode={mode}`", (edits.add_keyword(site, "mode", mode, 1),))]
+        return edits.keyword_fixes("Read it with `{}`", site, "mode", mode, 1)
     return []

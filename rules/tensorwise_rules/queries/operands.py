@@ -4,15 +4,18 @@ from __future__ import annotations
 
 import ast
 from collections.abc import Iterator
+from itertools import takewhile
 
 from tensorwise.base.results import Related
 from tensorwise.model.facts.core import Operation, Where
 from tensorwise.model.module_tree import walk
 from tensorwise.model.values.containers import items_of
 from tensorwise.model.values.objects import Bound, Instance
+from tensorwise.model.values.reach import reachable
 from tensorwise.model.values.tensor import Tensor
 from tensorwise.model.values.unknown import Value, options_of
 from tensorwise.syntax.arguments import argument_node
+from tensorwise.syntax.imports import keyword_of
 from tensorwise.syntax.parsed import Site
 
 MAX_QUOTED = 40
@@ -59,7 +62,11 @@ def expression_of(site: Site, tensor: Tensor) -> Site | None:
 
 def written_for(site: Site, value: Value) -> Site | None:
     """The operand that is this very value."""
-    return next((part for part, given in operands(site) if given is value), None)
+    return next(iter(all_written_for(site, value)), None)
+
+
+def all_written_for(site: Site, value: Value) -> list[Site]:
+    return [part for part, given in operands(site) if given is value]
 
 
 def quoted(site: Site | None, otherwise: str) -> str:
@@ -71,6 +78,42 @@ def quoted(site: Site | None, otherwise: str) -> str:
 
 def callee_of(site: Site) -> Site | None:
     return site.at(site.node.func) if isinstance(site.node, ast.Call) else None
+
+
+def owner_of(site: Site) -> Site | None:
+    """The `a` of `a.b` or `a[b]`."""
+    node = site.node
+    return site.at(node.value) if isinstance(node, (ast.Attribute, ast.Subscript)) else None
+
+
+def argument_at(call: Site, position: int | None, keyword: str | None = None) -> Site | None:
+    node = argument_node(call.node, position, keyword)
+    return None if node is None else call.at(node)
+
+
+def keyword_at(call: Site, name: str) -> Site | None:
+    """The whole of `name=value`."""
+    keyword = keyword_of(call.node, name)
+    return call.at(keyword) if keyword else None
+
+
+def values_given(site: Site | None) -> tuple[Value, ...]:
+    """By position and by keyword."""
+    return (*site.args, *site.kwargs.values()) if isinstance(site, Operation) else ()
+
+
+def tensors_within(value: Value) -> Iterator[Tensor]:
+    """In its containers, at any depth."""
+    return (it for it in reachable(value, through_objects=False) if isinstance(it, Tensor))
+
+
+def holds_floats(tensor: Tensor) -> bool:
+    return tensor.dtype is not None and tensor.dtype.is_float
+
+
+def holds_integers(tensor: Tensor) -> bool:
+    """Or anything else that is known to be no float."""
+    return tensor.dtype is not None and not tensor.dtype.is_float
 
 
 def method_name(node: ast.AST | None) -> str:
@@ -94,6 +137,12 @@ def method_call(receiver: Site, *methods: str) -> Site | None:
     return receiver.at(call) if isinstance(call, ast.Call) and is_called else None
 
 
+def chain_above(site: Site) -> Iterator[ast.AST]:
+    """The members, indices and calls that it is a part of, innermost first."""
+    links = (ast.Attribute, ast.Subscript, ast.Call)
+    return takewhile(lambda node: isinstance(node, links), site.ancestors)
+
+
 def after_methods(value: Site, *methods: str) -> Site:
     """With the calls of these methods that follow it."""
     call = method_call(value, *methods)
@@ -103,7 +152,7 @@ def after_methods(value: Site, *methods: str) -> Site:
 def passed_as(where: Where, value: Value) -> list[Site]:
     """In the call at `where`, and then in each call of a model that leads there."""
     places = [where.site, *(call.site for call in where.object_calls)]
-    return [part for place in places for part, given in operands(place) if given is value]
+    return [part for place in places for part in all_written_for(place, value)]
 
 
 def class_name(instance: Instance) -> str:
@@ -123,26 +172,19 @@ def layer_place(where: Where) -> Site:
     layer = where.layer
     if layer is None or layer.site is None or layer.is_installed or where.library:
         return where.site
-    if calls_directly(where.site, layer):
-        return where.site
-    return layer.site
+    return where.site if calls_directly(where.site, layer) else layer.site
 
 
 def operation_name(where: Where) -> str:
     """`self.fc1`, `F.linear`, or "this Linear"."""
     layer = where.layer
-    if (
-        layer is not None
-        and (where.library or layer.is_installed)
-        and not calls_directly(where.site, layer)
-    ):
-        model, name = quoted(callee_of(where.site), "the model"), class_name(layer)
-        paths = (path for outer in where.modules[:1] for path, it in walk(outer) if it is layer)
-        path = next((f" `{it}`" for it in paths if it and isinstance(it, str)), "")
-        return f"the {name}{path} in {model}"
-    if layer is not None and not calls_directly(where.site, layer):
+    if layer is None or calls_directly(where.site, layer):
+        return quoted(callee_of(where.site), f"this {class_name(layer) if layer else 'operation'}")
+    if not where.library and not layer.is_installed:
         return f"this {class_name(layer)}"
-    return quoted(callee_of(where.site), f"this {class_name(layer)}" if layer else "this operation")
+    paths = (path for outer in where.modules[:1] for path, it in walk(outer) if it is layer)
+    path = next((f" `{it}`" for it in paths if it and isinstance(it, str)), "")
+    return f"the {class_name(layer)}{path} in {quoted(callee_of(where.site), 'the model')}"
 
 
 def constructor_argument(layer: Instance, value: Value) -> Site | None:

@@ -97,5 +97,4 @@ def layout_fixes(layer: Instance | None, batch_first: bool) -> list[Fix]:
     keywords = {keyword.arg for keyword in site.node.keywords}
     if None in keywords or (not batch_first and "batch_first" not in keywords):
         return []
-    title = f"Build the layer with `batch_first={batch_first}`"
-    return edits.keyword_fixes(title, site, "batch_first", str(batch_first))
+    return edits.keyword_fixes("Build the layer with `{}`", site, "batch_first", str(batch_first))

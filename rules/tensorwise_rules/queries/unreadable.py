@@ -45,15 +45,11 @@ def is_graph_to_blame(fault: UnreadableTensor, facts: Facts) -> bool:
 
 def bring_to_cpu(fault: UnreadableTensor, facts: Facts) -> list[Fix]:
     """It detaches too, where that is needed."""
-    fixes = [
-        fix
-        for other in same_call(fault, facts)
-        for fix in convert(
-            other, facts, ".detach()" * other.requires_grad + ".cpu()" * bool(other.device)
-        )
-    ]
-    is_safe = all(fix.safe for fix in fixes)
-    return [Fix(fixes[0].title, edits.joined(fixes), is_safe)] if fixes else []
+    fixes = []
+    for other in same_call(fault, facts):
+        suffix = ".detach()" * other.requires_grad + ".cpu()" * bool(other.device)
+        fixes += convert(other, facts, suffix)
+    return edits.merged(fixes)
 
 
 def argument(fault: UnreadableTensor) -> Site | None:

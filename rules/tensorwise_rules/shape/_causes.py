@@ -24,6 +24,7 @@ from tensorwise.model.values.dims import Dim, differs, equal, on_full_batch, pro
 from tensorwise.model.values.objects import Function
 from tensorwise.model.values.tensor import Shape, Tensor
 from tensorwise.ops.sizes import sizes_of
+from tensorwise_rules.queries.activations import operand_of
 from tensorwise_rules.queries.axes import (
     RESHAPES,
     is_one,
@@ -67,9 +68,7 @@ def _opposed(fault: Fault) -> list[tuple[Tensor, int, Dim]]:
         sides = [(fault.left, fault.left_axis), (fault.right, fault.right_axis)]
     elif isinstance(fault, TargetShape):
         sides = [(fault.input, 0), (fault.target, 0)]
-    elif isinstance(fault, ElementCount) and isinstance(
-        other := fault.operands.get("other"), Tensor
-    ):
+    elif isinstance(fault, ElementCount) and (other := operand_of(fault, "other")):
         sides = [(other, 0), (fault.input, 0)]
     else:
         return []

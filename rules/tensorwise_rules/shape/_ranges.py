@@ -129,9 +129,7 @@ def _of_slice(step: Tensor) -> Range | None:
 
 def _picks_blindly(step: Tensor) -> bool:
     """Whether indexing is as likely to pick one value as another; a mask is not."""
-    return len(step.inputs) == 1 or all(
-        t.op == "randperm" for t in map(first_step, step.inputs[1:])
-    )
+    return all(first_step(index).op == "randperm" for index in step.inputs[1:])
 
 
 def _shift(step: Tensor) -> int | None:
@@ -153,9 +151,8 @@ def _of_rows(padded: Tensor, facts: Facts) -> Range | None:
 
 
 def range_of(tensor: Tensor, facts: Facts) -> Range | None:
-    if (any(facts.of(DataRead)) or any(facts.of(ImagesRead))) and (
-        span := span_of(tensor)
-    ) is not None:
+    reads_files = any(facts.of(DataRead)) or any(facts.of(ImagesRead))
+    if reads_files and (span := span_of(tensor)):
         low, high, contents = span
         if pixels_of(contents):
             return None  # masks have a rule of their own

@@ -89,9 +89,8 @@ def input_size_fixes(fault: LayerInput, layer: Instance) -> list[Fix]:
         return []
     flattened, name = flattened_from(fault.input, given), f"`{fault.parameter}`"
     size = layer_size(layer, fault.parameter, fault.axis)
-    fixes = resize_fixes(
-        name, argument, size, given, flattened[1] if flattened else (), fault.input
-    )
+    factors = flattened[1] if flattened else ()
+    fixes = resize_fixes(name, argument, size, given, factors, fault.input)
     same = _producers_argument(fault, argument)
     if same is not None and not is_literal(same):
         in_words = Fix(f"Change {name} to {same.text}", (edits.replace(argument, same.text),))

@@ -29,7 +29,7 @@ from tensorwise.model.values.dims import ANONYMOUS, assumptions_of, equal, on_fu
 from tensorwise.ruling.api import Complaint, rule
 from tensorwise_rules.edits.batch_size import measure_fixes
 from tensorwise_rules.queries.axes import same_size
-from tensorwise_rules.queries.operands import expression_of, operands
+from tensorwise_rules.queries.operands import all_written_for, expression_of
 from tensorwise_rules.queries.words import shape_note, shapes, subject
 from tensorwise_rules.shape._causes import cause_of
 from tensorwise_rules.shape._flattening import (
@@ -65,7 +65,7 @@ def check(fault: ElementCount, facts: Facts) -> Iterator[Complaint]:
         problem = f"{name} has {values_against(held, known, misfit)}"
         is_other = is_whole and not equal(requested[0], tensor.dims[0])
         if is_other and (-1 in requested[1:] or equal(row, product(tensor.dims[1:]))):
-            written = [part for part, size in operands(where.site) if size is requested[0]]
+            written = all_written_for(where.site, requested[0])
             fixes = measure_fixes(written[:1], tensor, tensor.dims[0], where)
     yield Complaint(
         f"{problem}, so it cannot take the shape {wanted}: {shapes(tensor)}",

@@ -33,7 +33,7 @@ from tensorwise.syntax.parsed import Site
 from tensorwise.syntax.walking import nodes_of, walk
 from tensorwise_rules import edits
 from tensorwise_rules.queries.axes import source_of
-from tensorwise_rules.queries.operands import expression_of, note, operation_name
+from tensorwise_rules.queries.operands import expression_of, holds_integers, note, operation_name
 from tensorwise_rules.queries.words import count, name_of, shapes, subject
 from tensorwise_rules.shape._ranges import Range, counting_from_zero, range_of
 from tensorwise_rules.shape._resizing import is_literal, resize
@@ -76,7 +76,7 @@ def limit_of(fact: Applied) -> tuple[Dim, str, Instance | None, str] | None:
 @rule(CODE, Severity.ERROR, watch="embedding cross_entropy nll_loss one_hot")
 def check_values(fact: Applied, facts: Facts) -> Iterator[Complaint]:
     indices = fact.operands.get("target", fact.operands["input"])
-    if not isinstance(indices, Tensor) or indices.dtype is None or indices.dtype.is_float:
+    if not isinstance(indices, Tensor) or not holds_integers(indices):
         return
     values = range_of(indices, facts)
     limit = limit_of(fact) if values else None
@@ -131,9 +131,7 @@ def _fixes(
         fixes.append(Fix(f"Make room for every index: {values.high + 1}", changes))
         if values.high == size and not is_literal(argument):
             text = f"{argument.text} + 1"
-            fixes.append(
-                Fix(f"Make room for every index: {text}", (edits.replace(argument, text),))
-            )
+            fixes += edits.replacing_fixes("Make room for every index: {}", argument, text)
     if given is not None and (values.low, values.high) == (1, size) and fact.name != "embedding":
         fixes.insert(0, counting_from_zero(given))
     return fixes

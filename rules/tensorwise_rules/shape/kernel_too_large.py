@@ -25,7 +25,7 @@ from tensorwise.model.facts.log import Facts
 from tensorwise.model.facts.shapes import KernelTooLarge
 from tensorwise.model.values.dims import Traced, assumptions_of
 from tensorwise.ruling.api import Complaint, rule
-from tensorwise_rules.queries.operands import layer_place, operands, operation_name
+from tensorwise_rules.queries.operands import all_written_for, layer_place, operation_name
 from tensorwise_rules.queries.words import name_of, shapes
 from tensorwise_rules.shape._resizing import resize
 from tensorwise_rules.shape._sizes import explain_axis
@@ -51,7 +51,7 @@ def _shrinking(fault: KernelTooLarge) -> list[Fix]:
     site = layer.site if layer else fault.where.site
     if site is None or not isinstance(fault.padded, int) or fault.padded < 2:
         return []
-    sizes = [part for part, value in operands(site) if value is fault.kernel]
+    sizes = all_written_for(site, fault.kernel)
     if len(sizes) != 1 or not isinstance(fault.kernel, Traced):
         return []
     changes = resize(sizes[0], fault.kernel, fault.padded)

@@ -25,6 +25,7 @@ from tensorwise.model.facts.shapes import TargetShape
 from tensorwise.model.values.dims import assumptions_of, on_full_batch, product
 from tensorwise.model.values.tensor import Shape
 from tensorwise.ruling.api import Complaint, rule
+from tensorwise_rules import edits
 from tensorwise_rules.queries.axes import moving, realigned, role, same_shape, same_size, source_of
 from tensorwise_rules.queries.operands import operation_name
 from tensorwise_rules.queries.words import appended, name_of, shape_note, shape_of
@@ -121,6 +122,5 @@ def _one_output(fault: TargetShape) -> list[Fix]:
     if not changes:
         return []
     if target.rank == 1:
-        for fix in appended(fault.where, target, ".unsqueeze(1)", ""):
-            changes += fix.edits
+        changes += edits.joined(appended(fault.where, target, ".unsqueeze(1)", ""))
     return [Fix("Give the head one output, the score of class 1", tuple(changes))]

@@ -107,11 +107,9 @@ def _fixes(fault: SizeMismatch) -> list[Fix]:
             suffix = "[:, None, None, :]" if short.rank == 2 else ".unsqueeze(1)"
             return appended(where, short, suffix, "Apply it to every head")
     reduction = reduction_behind(short)
-    kept = with_kept_axes(reduction) if reduction else ()
-    fixes = (
-        keepdim_fixes(reduction, where.site) if reduction and _stretches_to(kept, long.dims) else []
-    )
-    return fixes + _lining_up(where, short, long)
+    if reduction and _stretches_to(with_kept_axes(reduction), long.dims):
+        return keepdim_fixes(reduction, where.site) + _lining_up(where, short, long)
+    return _lining_up(where, short, long)
 
 
 def _lining_up(where: Where, short: Tensor, long: Tensor) -> list[Fix]:
@@ -149,12 +147,9 @@ def _from_here_on(where: Where, tensor: Tensor, suffix: str) -> list[Fix]:
 def check_in_place(fault: InPlaceGrowth, facts: Facts) -> Iterator[Complaint]:
     where, target = fault.where, fault.target
     others = [t for t in fault.operands.values() if isinstance(t, Tensor) and t is not target]
-    fixes = [
-        fix
-        for other in others
-        if other.shape is not None
-        for fix in appended(where, other, realigned(other.shape, target.dims), "Match the target")
-    ]
+    fixes = []
+    for other in (it for it in others if it.shape is not None):
+        fixes += appended(where, other, realigned(other.dims, target.dims), "Match the target")
     yield Complaint(
         f"the result has the shape {spell_shape(fault.result.shape)}, and cannot be written in "
         f"place into {name_of(where, target, 'the target')}: {shapes(target)}",

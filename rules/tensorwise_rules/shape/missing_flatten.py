@@ -48,9 +48,8 @@ def check(fault: LayerInput, facts: Facts) -> Iterator[Complaint]:
     size = " × ".join(map(str, maps.dims[1:]))
     related = note(step_place(origin(maps, "shape")), f"each sample is {size} from here on")
     if where.layer is not None:
-        related += note(
-            size_argument(where.layer, fault.parameter), f"`in_features` is {fault.expected} here"
-        )
+        argument = size_argument(where.layer, fault.parameter)
+        related += note(argument, f"`in_features` is {fault.expected} here")
     yield Complaint(
         f"{operation_name(where)} expects {fault.expected} input features, but "
         f"{quoted(given, 'its input')} is not flattened, so it sees only the last axis, "

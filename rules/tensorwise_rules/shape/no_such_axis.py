@@ -61,9 +61,8 @@ def _fixes(fault: AxisOutOfRange) -> list[Fix]:
     written = written_for(where.site, fault.axis)
     if where.layer is not None:
         written = constructor_argument(where.layer, fault.axis)
-    if written is None or not has_features or fault.op in ("squeeze", "transpose"):
-        return []
-    return [Fix("Use the last axis: `-1`", (edits.replace(written, "-1"),))]
+    is_curable = has_features and fault.op not in ("squeeze", "transpose")
+    return edits.replacing_fixes("Use the last axis: `{}`", written, "-1") if is_curable else []
 
 
 @rule(CODE, Severity.ERROR, unless=cause_of)
@@ -80,10 +79,7 @@ def check_count(fault: AxisCount, facts: Facts) -> Iterator[Complaint]:
 def _as_number(site: Site) -> list[Fix]:
     """`loss.data[0]` was how a number was read before there were tensors with no axes."""
     match site.node:
-        case ast.Subscript(value=value, slice=ast.Constant(value=0), ctx=ast.Load()):
-            owner = (
-                value.value if isinstance(value, ast.Attribute) and value.attr == "data" else value
-            )
+        case ast.Subscript(ast.Attribute(owner, "data") | owner, ast.Constant(0), ast.Load()):
             text = f"{edits.grouped(site.at(owner))}.item()"
-            return [Fix("Read the number with `.item()`", (edits.replace(site, text),))]
+            return edits.replacing_fixes("Read the number with `.item()`", site, text)
     return []

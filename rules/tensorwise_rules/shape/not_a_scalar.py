@@ -27,7 +27,7 @@ from tensorwise.model.values.dtypes import BOOL
 from tensorwise.ruling.api import Complaint, rule
 from tensorwise.syntax.parsed import Site
 from tensorwise_rules import edits
-from tensorwise_rules.queries.operands import expression_of
+from tensorwise_rules.queries.operands import expression_of, holds_floats
 from tensorwise_rules.queries.words import called, shape_note, shape_of
 
 USES = {"item": "`.item()`", "float": "`float()`", "int": "`int()`", "bool": "a condition"}
@@ -59,11 +59,9 @@ def _fixes(fault: NotAScalar, given: Site) -> list[Fix]:
     names: tuple[str, ...] = ()
     if dtype is BOOL:
         names = ("all", "any") if fault.op == "bool" else ("sum",)
-    elif dtype is not None and dtype.is_float:
+    elif holds_floats(fault.tensor):
         names = ("mean", "sum")
-    fixes = [
-        Fix(f"Reduce it with `.{name}()`", edits.append(given, f".{name}()")) for name in names
-    ]
+    fixes = [Fix(f"Reduce it with `.{it}()`", edits.append(given, f".{it}()")) for it in names]
     if fault.op == "item":
         listing = edits.rename_method(fault.where.site, "tolist")
         fixes.append(Fix("Take every element with `.tolist()`", (listing,)))

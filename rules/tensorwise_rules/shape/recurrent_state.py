@@ -74,9 +74,8 @@ def _reads_time_as_batch(fault: StateShape) -> bool:
     time = int(bool(batch_first))
     if loader_batch(data.dims[1 - time]) or not differs(state.dims[1], fault.expected[1]):
         return False
-    return same_size(state.dims[1], data.dims[time]) and not differs(
-        state.dims[0], fault.expected[0]
-    )
+    has_layers = not differs(state.dims[0], fault.expected[0])
+    return has_layers and same_size(state.dims[1], data.dims[time])
 
 
 def _fixes(fault: StateShape) -> list[Fix]:

@@ -28,8 +28,8 @@ from tensorwise.model.values.tensor import Tensor
 from tensorwise.ruling.api import Complaint, rule
 from tensorwise.syntax.parsed import Site
 from tensorwise_rules import edits
+from tensorwise_rules.queries import bindings
 from tensorwise_rules.queries.axes import RECURRENT, is_sequence_output
-from tensorwise_rules.queries.bindings import assigned_value, last_binding
 from tensorwise_rules.queries.operands import layer_place, note, operands, quoted, step_place
 from tensorwise_rules.queries.words import actor, count
 
@@ -69,14 +69,12 @@ def check(fault: TupleForTensor, facts: Facts) -> Iterator[Complaint]:
 
 def _fixes(fault: TupleForTensor, given: Site) -> list[Fix]:
     results = fault.results
-    binding = last_binding(given) if isinstance(given.node, ast.Name) else None
-    source = assigned_value(binding) if binding else None
+    binding = bindings.last_binding(given) if isinstance(given.node, ast.Name) else None
+    source = bindings.assigned_value(binding) if binding else None
     is_call = source is not None and isinstance(source.node, ast.Call)
     if isinstance(results, Record):
         place = source if source and is_call else given
         return [Fix(f"Take `.{name}`", edits.append(place, f".{name}")) for name in results.fields]
-    if binding and is_call and len(results) == 2:
-        statement = binding.statement.node
-        if isinstance(statement, ast.Assign) and statement.targets == [binding.node]:
-            return [Fix(f"Unpack it: `{given.text}, _ =`", (edits.after(binding, ", _"),))]
+    if binding and is_call and len(results) == 2 and bindings.is_only_target(binding):
+        return [Fix(f"Unpack it: `{given.text}, _ =`", (edits.after(binding, ", _"),))]
     return [Fix("Take its first item: `[0]`", edits.append(given, "[0]"))]

@@ -17,7 +17,7 @@ from tensorwise.ruling.api import Complaint
 from tensorwise.syntax.parsed import Site
 from tensorwise.syntax.walking import walk
 from tensorwise_rules import edits
-from tensorwise_rules.queries.operands import quoted, written_for
+from tensorwise_rules.queries.operands import chain_above, quoted, written_for
 
 
 def reached_leaves(facts: Facts) -> dict[Tensor, Backpropagated]:
@@ -82,8 +82,7 @@ def stepping_loop(step: Stepped, facts: Facts) -> Loop | None:
 
 def _grad_uses(facts: Facts) -> list[Site]:
     """`tensor.grad`, as opposed to the function `autograd.grad`."""
-    sites = timeline.mentions(facts, "grad")
-    return [s for s in sites if not timeline.is_called(s)]
+    return [it for it in timeline.mentions(facts, "grad") if not timeline.is_called(it)]
 
 
 def reads_grad(facts: Facts) -> bool:
@@ -108,20 +107,15 @@ def _is_only_shown(use: Site) -> bool:
 
 def sets_grad(facts: Facts) -> bool:
     """Whether the program gives some `.grad` a value, as opposed to clearing it."""
-    for site in _grad_uses(facts):
-        if site.is_store:
-            given = getattr(site.statement.node, "value", None)
-            if not isinstance(given, ast.Constant) or given.value is not None:
-                return True
-    return False
+    stores = (site for site in _grad_uses(facts) if site.is_store)
+    given = (getattr(site.statement.node, "value", None) for site in stores)
+    return any(not isinstance(it, ast.Constant) or it.value is not None for it in given)
 
 
 def writes_grad(facts: Facts) -> bool:
     """Whether the program clears or sets some `.grad` itself."""
     for site in _grad_uses(facts):
-        for node in (site.node, *site.ancestors):
-            if not isinstance(node, (ast.Attribute, ast.Subscript, ast.Call)):
-                break
+        for node in (site.node, *chain_above(site)):
             if not isinstance(getattr(node, "ctx", ast.Load()), ast.Load):
                 return True
             if getattr(node, "attr", None) in ("zero_", "fill_", "copy_"):

@@ -42,20 +42,15 @@ def is_measured(backward: Event, loop: Loop | None, is_cleared: bool, facts: Fac
     if readings and timeline.is_written_before(backward.where, readings[0].where):
         return False
     # Training reads clocks too, but it also looks at its loss or evaluates its model.
-    return (
-        is_watched
-        and not any(_is_read_again(term, facts) for term in _terms(backward.where.site))
-        and not any(
-            switch.training is False and switch.where.time > backward.where.time
-            for switch in facts.of(ModeSet)
-        )
-    )
+    if not is_watched or any(_is_read_again(term, facts) for term in _terms(backward.where.site)):
+        return False
+    return all(it.training is not False for it in timeline.after(backward.where, facts.of(ModeSet)))
 
 
 def _model_is_used_after(backward: Event, facts: Facts) -> bool:
     """If not, a single pass only shows that backward runs, and no step would be noticed."""
     uses = (*facts.of(ModelCalled), *facts.named(Called, *SAVING.split()))
-    return any(use.where.time > backward.where.time for use in uses)
+    return bool(timeline.after(backward.where, uses))
 
 
 def _only_repeats(loop: Loop) -> bool:

@@ -19,12 +19,7 @@ from tensorwise.syntax.parsed import Site
 from tensorwise_rules.edits import lines
 from tensorwise_rules.queries import bindings
 from tensorwise_rules.queries.models import is_part, weights_of
-from tensorwise_rules.queries.operands import (
-    callee_of,
-    calls_directly,
-    class_name,
-    written_for,
-)
+from tensorwise_rules.queries.operands import callee_of, calls_directly, class_name, written_for
 
 DROPOUTS = "dropout dropout1d dropout2d dropout3d alpha_dropout feature_alpha_dropout"
 MODAL_OPS = frozenset([*DROPOUTS.split(), "batch_norm"])
@@ -81,10 +76,9 @@ def modal_layer(model: Instance, facts: Facts) -> tuple[str, Site | None] | None
 
 def _is_switched_before_use(model: Instance, facts: Facts) -> bool:
     first = next(iter(switches(model, facts)), None)
-    return first is not None and not any(
-        call.model is model and call.where.time < first.where.time and not call.where.grad_enabled
-        for call in facts.of(ModelCalled)
-    )
+    calls = timeline.before(first.where, facts.of(ModelCalled)) if first else []
+    is_evaluated = any(call.model is model and not call.where.grad_enabled for call in calls)
+    return first is not None and not is_evaluated
 
 
 def as_written(call: ModelCalled) -> ModelCalled:
@@ -110,9 +104,7 @@ def as_written(call: ModelCalled) -> ModelCalled:
 
 def model_expression(call: ModelCalled) -> Site | None:
     site = call.where.site
-    if calls_directly(site, call.model):
-        return callee_of(site)
-    return written_for(site, call.model)
+    return callee_of(site) if calls_directly(site, call.model) else written_for(site, call.model)
 
 
 def switches(model: Instance, facts: Facts) -> list[ModeSet]:
@@ -157,8 +149,6 @@ def switch_fix(call: ModelCalled, method: str, loop: Loop | None, then: str = ""
         anchor = anchor.at(parent)
     changes = lines.add_before(anchor, f"{callee.text}.{method}()")
     if then:
-        undoing = (
-            () if anchor.has(ast.Return) else lines.add_after(anchor, f"{callee.text}.{then}()")
-        )
-        changes = (*changes, *undoing) if changes and undoing else ()
+        undoing = lines.add_after(anchor, f"{callee.text}.{then}()")
+        changes = changes + undoing if changes and undoing and not anchor.has(ast.Return) else ()
     return [Fix(f"Call `{callee.text}.{method}()` first", changes)]

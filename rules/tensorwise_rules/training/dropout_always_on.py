@@ -26,7 +26,7 @@ from __future__ import annotations
 import ast
 from collections.abc import Iterator
 
-from tensorwise.base.results import Fix, Severity
+from tensorwise.base.results import Severity
 from tensorwise.model.facts.calls import Applied, Attempted
 from tensorwise.model.facts.core import Program
 from tensorwise.model.facts.log import Facts
@@ -59,10 +59,9 @@ def check(program: Program, facts: Facts) -> Iterator[Complaint]:
         module = _module_name(site)
         if module is None or not _runs_in_evaluation(site) or not _always_drops(site, 1, facts):
             continue
-        mode = f"{module}.training"
         yield Complaint(
             f"`{site.at(call.func).text}` has no `training=`, so it keeps dropping after `eval()`",
-            fixes=[Fix(f"Pass `training={mode}`", (edits.add_keyword(site, "training", mode),))],
+            fixes=edits.keyword_fixes("Pass `{}`", site, "training", f"{module}.training"),
             at=site,
         )
 
@@ -82,7 +81,7 @@ def check_attention(fact: Applied, facts: Facts) -> Iterator[Complaint]:
     text = f"{edits.grouped(site.at(given))} if {name}.training else 0.0"
     yield Complaint(
         "`dropout_p` takes no notice of the module's mode, so this keeps dropping after `eval()`",
-        fixes=[Fix("Drop only while training", (edits.replace(site.at(given), text),))],
+        fixes=edits.replacing_fixes("Drop only while training", site.at(given), text),
         assumptions=assumptions_of(rate),
     )
 
@@ -141,9 +140,8 @@ def _always_drops(site: Site, position: int, facts: Facts) -> bool:
     rate = argument_node(site.node, position, "p")
     if (isinstance(rate, ast.Constant) and not rate.value) or _drops_nothing(site, facts):
         return False
-    return not (
-        any(map(_tests_mode, walk(site.scope))) or _is_chosen(site, [*site.conditions, rate])
-    )
+    reads_mode = any(map(_tests_mode, walk(site.scope)))
+    return not reads_mode and not _is_chosen(site, [*site.conditions, rate])
 
 
 def _is_chosen(site: Site, parts: list[ast.expr | None]) -> bool:

@@ -42,7 +42,7 @@ from tensorwise_rules.training import _gradients as gradients
 
 @rule("training/erased-gradients", Severity.WARNING)
 def check(step: Stepped, facts: Facts) -> Iterator[Complaint]:
-    zeros = (z for z in reversed(list(facts.of(Zeroed))) if z.where.time < step.where.time)
+    zeros = reversed(timeline.before(step.where, facts.of(Zeroed)))
     zero = next((z for z in zeros if gradients.clears_all(z, step)), None)
     passes = facts.memo(timeline.backward_passes)
     if zero is None or step.has_closure or timeline.between(zero.where, step.where, passes):
@@ -51,7 +51,7 @@ def check(step: Stepped, facts: Facts) -> Iterator[Complaint]:
     if not nearby or _may_be_refilled(zero, step, facts):
         return
     name = gradients.name_of(step.where.site, step.optimizer)
-    earlier = [event for event in nearby if event.where.time < zero.where.time]
+    earlier = timeline.before(zero.where, nearby)
     # A pass that is written after the step belongs to the iteration before.
     if earlier and timeline.is_written_before(earlier[-1].where, step.where):
         yield from _cleared_too_late(zero, step, earlier, name, facts)
@@ -95,7 +95,7 @@ def _may_be_refilled(zero: Zeroed, step: Stepped, facts: Facts) -> bool:
 def _cleared_too_late(
     zero: Zeroed, step: Stepped, passes: list[Event], name: str, facts: Facts
 ) -> Iterator[Complaint]:
-    steps = [s for s in facts.of(Stepped) if s.where.time < passes[-1].where.time]
+    steps = timeline.before(passes[-1].where, facts.of(Stepped))
     since = steps[-1].where.time if steps else 0
     first = next(event for event in passes if event.where.time > since)
     if timeline.between(first.where, zero.where, gradients.steps_of(facts, step.optimizer)):
@@ -139,9 +139,8 @@ def _stepped_too_early(zero: Zeroed, step: Stepped, backward: Event, name: str) 
 def check_accumulation(step: Stepped, facts: Facts) -> Iterator[Complaint]:
     """The step is taken on every n-th batch, but the gradients are cleared on each."""
     loop = step.where.loop
-    if loop is None or not any(
-        map(timeline.is_periodic, timeline.conditions_within(loop, step.where))
-    ):
+    branches = timeline.conditions_within(loop, step.where) if loop else []
+    if loop is None or not any(map(timeline.is_periodic, branches)):
         return
     steps = timeline.inside(loop, facts.of(Stepped))
     if any(other.where.site.node is not step.where.site.node for other in steps):

@@ -62,7 +62,7 @@ def _is_idle(clip: GradientsClipped, facts: Facts) -> bool:
         if not where.loop or not timeline.inside(where.loop, needed):
             return False
     ordered = sorted((*events, *passes), key=lambda it: it.where.time)
-    earlier = [it for it in ordered if it.where.time < where.time]
+    earlier = timeline.before(where, ordered)
     if not earlier or earlier[-1] in passes:
         return False
     last, following = earlier[-1].where, ordered[len(earlier) :][:1]

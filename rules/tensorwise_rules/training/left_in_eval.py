@@ -84,7 +84,7 @@ def _adapts_a_part(call: ModelCalled, step: Stepped, switch: ModeSet, facts: Fac
     """A model that is never in training mode, and of which only some parameters are updated."""
     if switch.where.loops or any(s.training for s in modes.switches(call.model, facts)):
         return False
-    if any(other.where.time < switch.where.time for other in facts.of(Stepped)):
+    if timeline.before(switch.where, facts.of(Stepped)):
         return False
     return facts.may_blame(step) and not weights_of(call.model).issubset(step.parameters)
 
@@ -92,7 +92,7 @@ def _adapts_a_part(call: ModelCalled, step: Stepped, switch: ModeSet, facts: Fac
 def _unreverted_eval(call: ModelCalled, facts: Facts) -> ModeSet | None:
     """The `eval()` that is still in force, if it was called for the sake of an evaluation."""
     switches = modes.switches(call.model, facts)
-    earlier = [switch for switch in switches if switch.where.time < call.where.time]
+    earlier = timeline.before(call.where, switches)
     if not earlier or earlier[-1].training is not False:
         return None
     last = earlier[-1]

@@ -59,9 +59,8 @@ def check(call: ModelCalled, facts: Facts) -> Iterator[Complaint]:
     if call.training is not True or call.where.grad_enabled is None:
         return
     learning = facts.memo(timeline.learning_loops)
-    if call.where.grad_enabled and learning.issuperset(
-        loop for loop in call.where.loops if loop.over_loader
-    ):
+    over_loaders = (loop for loop in call.where.loops if loop.over_loader)
+    if call.where.grad_enabled and learning.issuperset(over_loaders):
         return
     layer = modes.modal_layer(call.model, facts)
     if layer is None or _is_chosen(call, facts) or not facts.may_blame(call.model.cls):
@@ -94,14 +93,9 @@ def _evaluates(call: ModelCalled, loop: Loop | None, facts: Facts) -> bool:
     outputs = {output for other in (call, *same) for output in other.outputs}
     if not outputs.isdisjoint(facts.memo(modes.taught_values)):
         return False  # a teacher, or a generator while its critic learns
-    trained = any(
-        step.where.time < where.time and modes.updates(step, call.model)
-        for step in facts.of(Stepped)
-    )
-    trained = trained or any(
-        other.model is call.model and other.where.time < where.time and _is_reached(other)
-        for other in facts.of(ModelCalled)
-    )
+    steps = timeline.before(where, facts.of(Stepped))
+    calls = (it for it in timeline.before(where, facts.of(ModelCalled)) if it.model is call.model)
+    trained = any(modes.updates(step, call.model) for step in steps) or any(map(_is_reached, calls))
     if loop is not None and loop in learning:
         judged = trained and _is_held_out(call, loop) and _goes_into(SCORING, outputs, facts)
         return judged and not _takes_generated_input(call, facts)
@@ -186,16 +180,14 @@ def _is_held_out(call: ModelCalled, loop: Loop) -> bool:
 
 
 def _is_loaded(call: ModelCalled, facts: Facts) -> bool:
-    loads = facts.named(Called, "load_state_dict")
+    loads = timeline.before(call.where, facts.named(Called, "load_state_dict"))
     trains = any(it.where.time > call.model.born for it in facts.memo(timeline.backward_passes))
-    return not trains and any(
-        load.args[0] is call.model and load.where.time < call.where.time for load in loads
-    )
+    return not trains and any(load.args[0] is call.model for load in loads)
 
 
 def _is_chosen(call: ModelCalled, facts: Facts) -> bool:
     """Training mode was asked for, with no training since; or the parts are switched one by one."""
-    earlier = [s for s in modes.switches(call.model, facts) if s.where.time < call.where.time]
+    earlier = timeline.before(call.where, modes.switches(call.model, facts))
     if not earlier:
         return False
     last = earlier[-1]
@@ -212,7 +204,7 @@ def _fixes(call: ModelCalled, loop: Loop | None, facts: Facts) -> list[Fix]:
     if resumes:
         needs_undoing = not timeline.inside(resumes[-1], restored)
     else:
-        later = [s for s in facts.of(Stepped) if s.where.time > where.time]
+        later = timeline.after(where, facts.of(Stepped))
         needs_undoing = bool(later) and not timeline.between(where, later[0].where, restored)
     own = None if loop in resumes else loop
     return modes.switch_fix(call, "eval", own, "train" if needs_undoing else "")

@@ -40,7 +40,6 @@ from tensorwise.ruling.api import Complaint, rule
 from tensorwise.syntax.names import loaded_names
 from tensorwise.syntax.parsed import Site
 from tensorwise.syntax.walking import last_name, walk
-from tensorwise_rules import edits
 from tensorwise_rules.edits import lines
 from tensorwise_rules.queries import bindings
 from tensorwise_rules.queries.operands import note, quoted, written_for
@@ -79,9 +78,7 @@ def check(built: OptimizerBuilt, facts: Facts) -> Iterator[Complaint]:
         message = f"{name} steps only after this loop, so all batches but the last are wasted"
         related = note(steps[0].where.site, "this is outside the loop")
     site = _call_site(backward)
-    clears = bool(backward.where.loops) and not _is_cleared_in(
-        backward.where.loops[0], built.parameters, facts
-    )
+    clears = any(not _is_cleared_in(it, built.parameters, facts) for it in backward.where.loops[:1])
     is_scaled = site.statement.has_member("scale")  # the step is then the GradScaler's to take
     fixes = [] if steps or is_scaled else _fixes(site, variable, clears)
     yield Complaint(message, related, fixes, at=site)
@@ -91,7 +88,7 @@ def _feeding_pass(
     built: OptimizerBuilt, zeros: list[Zeroed], steps: list[Stepped], facts: Facts
 ) -> tuple[Event, Loop | None] | None:
     """A backward pass whose gradients this optimizer should have used, and its loop."""
-    passes = [e for e in facts.memo(timeline.backward_passes) if e.where.time > built.where.time]
+    passes = timeline.after(built.where, facts.memo(timeline.backward_passes))
     for zero in zeros:
         loop = zero.where.loop
         near = timeline.inside(loop, passes) if loop else []
@@ -176,6 +173,5 @@ def _fixes(backward: Site, optimizer: Site | None, clears: bool) -> list[Fix]:
             break
         anchor = later
     call = f"{optimizer.text}.step()"
-    clearing = f"\n{edits.indentation(anchor)}{optimizer.text}.zero_grad()" * clears
-    changes = lines.add_after(anchor, call + clearing.replace("\n", anchor.file.newline))
+    changes = lines.add_after(anchor, call, *[f"{optimizer.text}.zero_grad()"] * clears)
     return [Fix(f"Call `{call}`{' and `zero_grad()`' * clears} after the backward pass", changes)]

@@ -114,9 +114,8 @@ def _fixes(step: Stepped, passes: list[Event], loop: Loop, facts: Facts) -> Iter
     feeding = [event for event in passes if since < event.where.time < step.where.time]
     first = timeline.place_in(feeding[0].where, site) if feeding else None
     if first is not None and first.statement.node in lines.block_of(site.statement):
-        yield Fix(
-            f"Call `{call}` before the backward pass", lines.add_before(first.statement, call)
-        )
+        changes = lines.add_before(first.statement, call)
+        yield Fix(f"Call `{call}` before the backward pass", changes)
     else:
         yield Fix(f"Call `{call}` after the step", lines.add_after(site.statement, call))
 

@@ -36,7 +36,7 @@ from tensorwise.syntax.names import loaded_names
 from tensorwise.syntax.parsed import Site
 from tensorwise_rules.edits import lines
 from tensorwise_rules.queries import bindings
-from tensorwise_rules.queries.models import weights_of
+from tensorwise_rules.queries.models import graph_of, weights_of
 from tensorwise_rules.queries.operands import note, quoted
 from tensorwise_rules.training import _gradients as gradients
 
@@ -89,8 +89,7 @@ def _its_job(
         return []
     last_calls = {it.model: it.where.time for it in facts.of(ModelCalled) if it.where.time < time}
     # It may hold nothing that this loss depends on: then its model was replaced altogether.
-    root = backward.root.node
-    feeding = {source for node in root.lineage() for source in node.leaves} if root else set()
+    feeding = {source for node in graph_of(backward.root) for source in node.leaves}
     models = last_calls if feeding.isdisjoint(step.parameters) else {}
     with facts.seen.at(backward.where.moment):
         own = weights_of(built.owner) if built.owner else set()

@@ -120,5 +120,5 @@ def check_target(loss: Applied, facts: Facts) -> Iterator[Complaint]:
     yield Complaint(
         f"{operation_name(where)} takes probabilities as its target, but gets log-probabilities",
         note(step_place(step), "the log-probabilities are made here"),
-        edits.keyword_fixes("Set `log_target=True`", call, "log_target", "True"),
+        edits.keyword_fixes("Set `{}`", call, "log_target", "True"),
     )

@@ -29,6 +29,14 @@ def inside(loop: Loop, events: Iterable[E]) -> list[E]:
     return [event for event in events if loop in event.where.loops]
 
 
+def before(where: Where, events: Iterable[E]) -> list[E]:
+    return [event for event in events if event.where.time < where.time]
+
+
+def after(where: Where, events: Iterable[E]) -> list[E]:
+    return [event for event in events if event.where.time > where.time]
+
+
 def between(first: Where, last: Where, events: Iterable[E]) -> list[E]:
     return [event for event in events if first.time < event.where.time < last.time]
 
