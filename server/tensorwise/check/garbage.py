@@ -12,7 +12,7 @@ ALLOCATIONS_PER_COLLECTION = 300_000  # more than most analyses make
 CHECKS_PER_AGEING = 3
 CHECKS_PER_FULL_COLLECTION = 25
 GROWTH_PER_FULL_COLLECTION = 1.25  # if that comes sooner
-FILES_PER_FULL_COLLECTION = 60
+ALLOCATIONS_BETWEEN_FILES = 600_000  # some 80 MB, which most batches never reach
 
 _checks = itertools.count(1)
 _blocks_in_use = 0  # after the last full collection
@@ -52,6 +52,8 @@ def tidy() -> None:
 
 
 def tidy_now_and_then() -> None:
-    """For a batch to call after each file. Trees that left the cache are cycles, and large."""
-    if next(_checks) % FILES_PER_FULL_COLLECTION == 0:
+    """For a batch to call before each file. All that an analysis made is garbage once it ends."""
+    gc.set_threshold(4 * ALLOCATIONS_BETWEEN_FILES)
+    young, *collected_since = gc.get_count()
+    if young > ALLOCATIONS_BETWEEN_FILES or any(collected_since):
         gc.collect()

@@ -153,3 +153,8 @@ def _complete(run: Run, part: Callable[[Run], None], problems: list[Problem]) ->
     for site, trace in run.crashes:
         message = "Tensorwise crashed on this statement, and skipped it"
         problems.append(Problem(site.file.path, message, site.node.lineno, trace))
+
+
+# CPython keeps frames in chunks of 16 KB, and maps and unmaps one whenever a call crosses the end
+# of the last. After a frame this large, one chunk has room for the whole run.
+_complete.__code__ = _complete.__code__.replace(co_stacksize=1 << 16)

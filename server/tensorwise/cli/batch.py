@@ -148,14 +148,12 @@ def _open_workspace(
 
 
 def _run(path: Path, hints: bool) -> Report:
-    report = run(path, _workspace, hints=hints)
     tidy_now_and_then()
-    return report
+    return run(path, _workspace, hints=hints)
 
 
 def _verify(parts: Mapping[Path, Report], path: Path) -> Report:
     from tensorwise.check.verification.verifier import verified
 
-    report = verified(parts[path], _workspace)
     tidy_now_and_then()
-    return report
+    return verified(parts[path], _workspace)
