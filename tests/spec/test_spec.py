@@ -28,6 +28,8 @@ from support.documented import sections
 from support.programs import analyse_files, fix_files
 from support.score import admits
 from tensorwise.base.source import Source
+from tensorwise.check.analysis import analyze
+from tensorwise.project.workspace import Workspace
 
 FINDING = re.compile(r'# (error|warning|info): (\S+)(?: "(.*?)")?(?=$|  #)')
 FIX = re.compile(r"# fix: (safe|unsafe|none)")
@@ -132,6 +134,10 @@ def test_spec(section, tmp_path):
     check_findings(section, report, tmp_path)
     check_shapes(section, report, tmp_path)
     check_safety(section, report, tmp_path)
+    if any("is_available" in source for source in section.files.values()):
+        # With no hints to give, some machines are left out.
+        unhinted = analyze(tmp_path / "main.py", Workspace([tmp_path]), hints=False)
+        check_findings(section, unhinted, tmp_path)
     if "static" not in section.flags:
         check_against_torch(section, report, tmp_path)
     if section.fixed is not None:

@@ -60,7 +60,7 @@ class Analysis:
         self._file = workspace.parsed(path)
         self._problems = _syntax_problems(self._file)
         self._bindings, self._census = Bindings() if hints else None, Census()
-        self.worlds = Worlds(self._start, self._problems)
+        self.worlds = Worlds(self._start, self._problems, faults_suffice=not hints)
         self._policy = Policy(path, workspace, self._problems)
         self._leading = _complaints(self.worlds.runs[0], self._policy, self._problems)
 

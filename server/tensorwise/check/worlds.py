@@ -20,6 +20,7 @@ from tensorwise.model.facts.gaps import UnseenBackward
 from tensorwise.model.frames import OverBudget
 from tensorwise.model.machine import MAX_STEPS
 from tensorwise.syntax.gpu_switches import mentions_mps
+from tensorwise.syntax.sway import Sway, sway
 
 RECURSION_LIMIT = 4000  # each of the program's calls takes some twenty of ours
 ON_A_GPU = Assumption(Basis.ON_MACHINE, "a GPU")
@@ -56,10 +57,13 @@ def load_every_model() -> None:
 class Worlds:
     """Runs the leading world at once. Those that rarely add a finding wait for `finish`.
 
-    `start` makes a run, given whether it has a GPU.
+    `start` makes a run, given whether it has a GPU. If only faults are wanted of the others, they
+    are left out where they would repeat the first.
     """
 
-    def __init__(self, start: Callable[[bool], Run], problems: list[Problem]) -> None:
+    def __init__(
+        self, start: Callable[[bool], Run], problems: list[Problem], faults_suffice: bool = False
+    ) -> None:
         load_models()
         self._start, self._problems = start, problems
         first = start(True)
@@ -70,9 +74,12 @@ class Worlds:
         # Unreached code is run again only to learn whether its faults depend on the GPU.
         self._doubted = first.asked_for_gpu and any(it.where.seeded for it in first.facts.of(Fault))
         self.runs = [first]
+        has_mac = first.asked_for_mps or (first.asked_for_gpu and _knows_of_mps(first))
+        if faults_suffice and asked_at_top and _stands_for_all(first, has_mac):
+            return
         if asked_at_top or self._doubted:
             self._add(gpu=False)
-        if first.asked_for_mps or (first.asked_for_gpu and _knows_of_mps(first)):
+        if has_mac:
             self._add_mac()
 
     def finish(self) -> list[Run]:
@@ -124,8 +131,18 @@ class Worlds:
         _complete(run, entries.run_unreached, self._problems)
 
 
-def run_worlds(start: Callable[[bool], Run], problems: list[Problem]) -> list[Run]:
-    return Worlds(start, problems).finish()
+def run_worlds(
+    start: Callable[[bool], Run], problems: list[Problem], faults_suffice: bool = False
+) -> list[Run]:
+    return Worlds(start, problems, faults_suffice).finish()
+
+
+def _stands_for_all(first: Run, has_mac: bool) -> bool:
+    """What works on one GPU works with all of it on the CPU, or on another GPU."""
+    if first.minds_machine or first.recall is not None or any(first.facts.of(Fault)):
+        return False
+    files = list(dict.fromkeys((first.entry, *first.workspace.read.values())))
+    return sway(files) <= (Sway.ONE_DEVICE if has_mac else Sway.PLACEMENT)
 
 
 def _knows_of_mps(run: Run) -> bool:

@@ -84,6 +84,8 @@ class Machine(ABC):
         self.on_mac = False  # then the GPU is Apple's, and otherwise NVIDIA's
         self.asked_for_gpu = False
         self.asked_for_mps = False
+        self.minds_machine = False  # something has happened that goes otherwise on another
+        self.moved: set[Tensor] = set()  # and their copies, which on the CPU are themselves
         self.grad_enabled: bool | None = True
         self.inference: Site | None = None  # what has surely turned inference mode on
         self.autocast: dict[str | None, DType | None] = {}  # by device type

@@ -123,7 +123,8 @@ class Trial:
         problems = observed.problems
         for path in self._programs:
             workspace.begin()
-            runs = run_worlds(partial(self._start, workspace.parsed(path), audit), problems)
+            start = partial(self._start, workspace.parsed(path), audit)
+            runs = run_worlds(start, problems, faults_suffice=True)
             observed.runs += [run for run in runs if isinstance(run, AuditedRun)]
             observed.rules.append(partial(findings_of, runs, path, workspace, problems))
         return observed

@@ -8,6 +8,7 @@ from tensorwise.base.assumptions import NO_ASSUMPTIONS
 from tensorwise.model.doubt.blame import may_blame
 from tensorwise.model.facts.devices import Float64OnMps, IntegersOnCuda
 from tensorwise.model.machine import Machine
+from tensorwise.model.values.devices import CPU
 from tensorwise.model.values.dtypes import FLOAT64, Kind
 from tensorwise.model.values.objects import Kwargs
 from tensorwise.model.values.tensor import Tensor
@@ -33,6 +34,7 @@ def _is_float64_on_mps(tensor: Tensor) -> bool:
 
 def check_float64(run: Machine, tensor: Tensor, sources: Iterable[Tensor] = ()) -> None:
     """For a tensor that has just been made, moved or cast."""
+    run.minds_machine |= tensor.dtype is FLOAT64 and tensor.device != CPU
     if not _is_float64_on_mps(tensor) or any(map(_is_float64_on_mps, sources)):
         return
     # A test that we cannot decide, such as one of the platform, may be what keeps a Mac away.

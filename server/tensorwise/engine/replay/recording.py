@@ -283,7 +283,8 @@ def _recorded(
         steps = run.steps + run.library_steps - start.steps
         if steps >= MIN_STEPS:
             run.recordings[key] = earlier or ()
-            if is_eager or earlier is not None or steps >= SURE_STEPS:
+            # A hasty run goes through most loops once.
+            if earlier is not None or (not run.hasty and (is_eager or steps >= SURE_STEPS)):
                 with suppress(NotReplayable, RecursionError):
                     recording = Recording(run, start, given, result)
                     run.recordings[key] = (recording, *(earlier or ()))[:MAX_RECORDINGS]

@@ -18,6 +18,7 @@ _CPU_ONLY = (Autocast.FLOAT32_ON_CPU, Autocast.WIDEST_ON_CPU)
 
 
 def cast_operands(run: Machine, op: Op, operands: Kwargs, in_place: bool) -> Kwargs:
+    run.minds_machine = True
     kind = op.autocast if isinstance(op.autocast, Autocast) else op.autocast(operands)
     if kind in (Autocast.WIDEST_ON_GPU, Autocast.WIDEST_ON_CPU):
         dtypes = {value.dtype for value in operands.values() if isinstance(value, Tensor)}

@@ -291,6 +291,7 @@ def _write_back(
     if target is None:
         escape.lose_graph(tuple(inputs))
         return UNKNOWN
+    run.minds_machine |= target.owner in run.moved
     if not isinstance(result, Tensor):
         escape.forget_tensors(run, target)
         return target

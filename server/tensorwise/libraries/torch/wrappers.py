@@ -35,6 +35,7 @@ DISTRIBUTED = library_class(
 
 def _has_cuda(run: Machine) -> bool:
     """Without it, the parallel wrappers only call their module."""
+    run.minds_machine = True
     return run.gpu and not run.on_mac
 
 

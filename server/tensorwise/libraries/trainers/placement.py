@@ -22,6 +22,7 @@ MAX_DEPTH = 6
 
 
 def device_for(run: Machine, accelerator: Value) -> Device | None:
+    run.minds_machine = True
     if accelerator == "mps" or (run.on_mac and accelerator in ("auto", "gpu")):
         return MPS
     if accelerator == "auto":

@@ -311,6 +311,7 @@ class _Loading:
             model.rests_on = self._assumptions
             return model
         value = self._value(root, 0)
+        run.minds_machine |= self._needs_cuda
         if self._needs_cuda and not run.can_use(run.place("cuda")):
             run.blame(SavedOnGpu(), "torch.load", assumptions=self._assumptions)
         return value
