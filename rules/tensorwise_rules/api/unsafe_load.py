@@ -24,7 +24,6 @@ from collections.abc import Iterator
 
 from tensorwise.base.results import Severity
 from tensorwise.model.facts.core import Targeted
-from tensorwise.model.facts.log import Facts
 from tensorwise.project.versions.releases import TORCH
 from tensorwise.ruling.api import Complaint, rule
 from tensorwise.syntax import imports
@@ -33,7 +32,7 @@ from tensorwise_rules.api._guards import is_for_other_versions
 
 
 @rule("api/unsafe-load", Severity.INFO)
-def check(program: Targeted, facts: Facts) -> Iterator[Complaint]:
+def check(program: Targeted) -> Iterator[Complaint]:
     file = program.where.site.file
     for name, site, call in imports.named_calls(file) if "load" in file.text else ():
         if name != "torch.load":

@@ -29,7 +29,6 @@ from collections.abc import Iterator
 from tensorwise.base.results import Fix, Severity
 from tensorwise.base.source import Located
 from tensorwise.model.facts.autograd import ModifiedBeforeBackward
-from tensorwise.model.facts.log import Facts
 from tensorwise.model.values.tensor import Tensor
 from tensorwise.ruling.api import Complaint, rule
 from tensorwise.syntax.parsed import Site
@@ -44,7 +43,7 @@ from tensorwise_rules.queries.words import abridged
 
 
 @rule("autograd/in-place", Severity.ERROR)
-def check(fault: ModifiedBeforeBackward, facts: Facts) -> Iterator[Complaint]:
+def check(fault: ModifiedBeforeBackward) -> Iterator[Complaint]:
     write, node, saved = fault.write, fault.node, fault.saved
     assert write.site is not None
     site, saver = write.site, node.site

@@ -89,7 +89,7 @@ def check(fault: NoGraph, facts: Facts) -> Iterator[Complaint]:
 
 
 @rule("autograd/no-graph", Severity.ERROR)
-def check_input(fault: ConstantInput, facts: Facts) -> Iterator[Complaint]:
+def check_input(fault: ConstantInput) -> Iterator[Complaint]:
     site = fault.where.site
     given = expression_of(site, fault.input)
     value = bindings.bound_value(given) if given and holds_floats(fault.input) else None

@@ -23,7 +23,6 @@ from collections.abc import Iterator
 
 from tensorwise.base.results import Edit, Fix, Severity
 from tensorwise.model.facts.autograd import NonScalarBackward
-from tensorwise.model.facts.log import Facts
 from tensorwise.model.provenance import ancestry
 from tensorwise.ruling.api import Complaint, rule
 from tensorwise.syntax.parsed import Site
@@ -37,7 +36,7 @@ from tensorwise_rules.queries.words import shape_of
 
 
 @rule("autograd/non-scalar-backward", Severity.ERROR)
-def check(fault: NonScalarBackward, facts: Facts) -> Iterator[Complaint]:
+def check(fault: NonScalarBackward) -> Iterator[Complaint]:
     site, root = fault.where.site, fault.root
     given = loss_expression(site, root)
     step = next((it for it in ancestry(root) if it.shape and is_loss(it.op)), None)

@@ -220,7 +220,7 @@ def _overall_best(predicted: Tensor) -> Tensor | None:
 
 
 @rule(CODE, Severity.WARNING)
-def check_failed_comparison(fault: ShapeFault, facts: Facts) -> Iterator[Complaint]:
+def check_failed_comparison(fault: ShapeFault) -> Iterator[Complaint]:
     if (step := blamed(fault, Kind.BEST_SAMPLE)) is not None:
         for complaint in _complaint(step, 1, "it does not give one class per sample"):
             complaint.related += note(fault.where.site, "torch raises here")

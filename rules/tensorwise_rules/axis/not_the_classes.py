@@ -69,7 +69,7 @@ def _complaint(step: Tensor, used: int, meant: int, related: list[Related]) -> I
 
 
 @rule(CODE, Severity.WARNING, watch=" ".join(SOFTMAXES))
-def check_implicit(fact: Applied, facts: Facts) -> Iterator[Complaint]:
+def check_implicit(fact: Applied) -> Iterator[Complaint]:
     scores, step = fact.operands["input"], fact.result
     if fact.operands.get("dim") is not None or not isinstance(step, Tensor):
         return
@@ -106,7 +106,7 @@ def _single_output(fact: Applied) -> tuple[Tensor, int, Site] | None:
 
 
 @rule(CODE, Severity.WARNING, watch=" ".join(SOFTMAXES))
-def check_single_score(fact: Applied, facts: Facts) -> Iterator[Complaint]:
+def check_single_score(fact: Applied) -> Iterator[Complaint]:
     step, found = fact.result, _single_output(fact)
     if found is None or not isinstance(step, Tensor) or (site := step_place(step)) is None:
         return
@@ -140,7 +140,7 @@ def check_single_choice(fact: Applied, facts: Facts) -> Iterator[Complaint]:
 
 
 @rule(CODE, Severity.WARNING, watch="nll_loss")
-def check_loss(fact: Applied, facts: Facts) -> Iterator[Complaint]:
+def check_loss(fact: Applied) -> Iterator[Complaint]:
     """The loss says which axis holds the classes."""
     given = fact.operands["input"]
     if not isinstance(given, Tensor) or len(given.shape or ()) < 2:

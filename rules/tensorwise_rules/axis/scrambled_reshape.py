@@ -219,7 +219,7 @@ def _moving(site: Site, source: Tensor, new: Shape, axis: int, place: int) -> li
 
 
 @rule(CODE, Severity.WARNING, watch="reshape numpy.reshape")
-def check_array(fact: Called, facts: Facts) -> Iterator[Complaint]:
+def check_array(fact: Called) -> Iterator[Complaint]:
     """Pictures are often given their axes while they are still NumPy arrays."""
     source, site = fact.args[0] if fact.args else None, fact.where.site
     array = source.as_tensor() if isinstance(source, Formed) and source.form is Form.ARRAY else None

@@ -34,7 +34,7 @@ from tensorwise_rules import edits
 
 
 @rule("axis/swapped-sides", Severity.WARNING, needs=Facts.may_blame)
-def check(fact: SidesSwapped, facts: Facts) -> Iterator[Complaint]:
+def check(fact: SidesSwapped) -> Iterator[Complaint]:
     site, fixes = fact.where.site, []
     for given in getattr(site.node, "args", ()):
         if isinstance(given, ast.Tuple) and len(given.elts) == 2:

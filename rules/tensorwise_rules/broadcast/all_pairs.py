@@ -169,7 +169,7 @@ def check_arithmetic(fact: Applied, facts: Facts) -> Iterator[Complaint]:
 
 
 @rule(CODE, Severity.WARNING, watch=" ".join(LOSSES))
-def check_loss(fact: Applied, facts: Facts) -> Iterator[Complaint]:
+def check_loss(fact: Applied) -> Iterator[Complaint]:
     pair = pair_of(fact)
     if pair is None:
         yield from _of_unknown_rank(fact)

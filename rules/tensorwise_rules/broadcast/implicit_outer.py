@@ -22,7 +22,6 @@ from collections.abc import Iterator
 from tensorwise.base.results import Fix, Severity
 from tensorwise.base.spelling import spell_shape
 from tensorwise.model.facts.calls import Applied
-from tensorwise.model.facts.log import Facts
 from tensorwise.model.values.dims import differs
 from tensorwise.model.values.tensor import Tensor
 from tensorwise.ruling.api import Complaint, rule
@@ -34,7 +33,7 @@ from tensorwise_rules.queries.words import actor, name_of, shape_note, shapes
 
 
 @rule("broadcast/implicit-outer", Severity.INFO, watch="add sub mul div")
-def check(fact: Applied, facts: Facts) -> Iterator[Complaint]:
+def check(fact: Applied) -> Iterator[Complaint]:
     pair = pair_of(fact)
     if pair is None or pair[0].dims[1:] != (1,) or pair[1].rank != 1:
         return

@@ -21,7 +21,6 @@ from collections.abc import Iterator
 
 from tensorwise.base.results import Severity
 from tensorwise.model.facts.calls import Applied
-from tensorwise.model.facts.log import Facts
 from tensorwise.model.provenance import history
 from tensorwise.model.values.dims import assumptions_of
 from tensorwise.model.values.tensor import Tensor
@@ -59,7 +58,7 @@ def _is_also_applied_to_rows(site: Site, part: Tensor) -> bool:
 
 
 @rule("broadcast/missing-keepdim", Severity.WARNING, watch="sub subtract div divide")
-def check(fact: Applied, facts: Facts) -> Iterator[Complaint]:
+def check(fact: Applied) -> Iterator[Complaint]:
     pair = pair_of(fact)
     if pair is None or pair[0].rank == pair[1].rank or pair[0] is not fact.operands["input"]:
         return

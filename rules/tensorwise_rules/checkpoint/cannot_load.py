@@ -58,7 +58,7 @@ def check(fact: ObjectRefused, facts: Facts) -> Iterator[Complaint]:
 
 
 @rule("checkpoint/cannot-load", Severity.ERROR)
-def check_device(fault: SavedOnGpu, facts: Facts) -> Iterator[Complaint]:
+def check_device(fault: SavedOnGpu) -> Iterator[Complaint]:
     call = fault.where.site
     if isinstance(call.node, ast.Call):
         yield Complaint(
@@ -68,5 +68,5 @@ def check_device(fault: SavedOnGpu, facts: Facts) -> Iterator[Complaint]:
 
 
 @rule("checkpoint/cannot-load", Severity.ERROR, needs=Facts.is_unguarded)
-def check_format(fault: WrongFormat, facts: Facts) -> Iterator[Complaint]:
+def check_format(fault: WrongFormat) -> Iterator[Complaint]:
     yield Complaint(f"the file {FORMATS[fault.found]}")

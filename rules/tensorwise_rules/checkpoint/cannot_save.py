@@ -26,10 +26,9 @@ from collections.abc import Iterator
 
 from tensorwise.base.results import Severity
 from tensorwise.model.facts.checkpoints import Unsavable
-from tensorwise.model.facts.log import Facts
 from tensorwise.ruling.api import Complaint, rule
 
 
 @rule("checkpoint/cannot-save", Severity.ERROR)
-def check(fault: Unsavable, facts: Facts) -> Iterator[Complaint]:
+def check(fault: Unsavable) -> Iterator[Complaint]:
     yield Complaint(fault.problem)

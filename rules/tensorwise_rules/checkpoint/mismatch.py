@@ -24,7 +24,6 @@ from collections.abc import Iterator
 from tensorwise.base.results import Fix, Related, Severity
 from tensorwise.base.spelling import spell_shape
 from tensorwise.model.facts.checkpoints import KeysMisfit
-from tensorwise.model.facts.log import Facts
 from tensorwise.model.values.dims import Traced, differs
 from tensorwise.model.values.tensor import Tensor
 from tensorwise.ruling.api import Complaint, rule
@@ -37,7 +36,7 @@ MAX_LEFT_OUT = 4
 
 
 @rule("checkpoint/mismatch", Severity.ERROR)
-def check(fault: KeysMisfit, facts: Facts) -> Iterator[Complaint]:
+def check(fault: KeysMisfit) -> Iterator[Complaint]:
     call, related = fault.where.site, origin_note(fault.given)
     found = [] if fault.resized else list(cures(fault.slots, fault.given))
     if found:

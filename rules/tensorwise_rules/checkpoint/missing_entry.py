@@ -29,7 +29,7 @@ from tensorwise_rules.checkpoint._keys import listed, origin_note
 
 
 @rule("checkpoint/missing-entry", Severity.ERROR, needs=Facts.is_unguarded)
-def check(fault: NoSuchEntry, facts: Facts) -> Iterator[Complaint]:
+def check(fault: NoSuchEntry) -> Iterator[Complaint]:
     where, keys = fault.where, [str(key) for key in fault.checkpoint.entries.known]
     what = "only weights, such as " if _is_weights(fault.checkpoint) else ""
     yield Complaint(

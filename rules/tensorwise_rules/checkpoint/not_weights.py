@@ -17,7 +17,6 @@ from collections.abc import Iterator
 
 from tensorwise.base.results import Severity
 from tensorwise.model.facts.checkpoints import NotWeights
-from tensorwise.model.facts.log import Facts
 from tensorwise.ruling.api import Complaint, rule
 from tensorwise_rules import edits
 from tensorwise_rules.queries.operands import written_for
@@ -30,7 +29,7 @@ WORDS = {
 
 
 @rule("checkpoint/not-weights", Severity.ERROR)
-def check(fault: NotWeights, facts: Facts) -> Iterator[Complaint]:
+def check(fault: NotWeights) -> Iterator[Complaint]:
     call = fault.where.site
     argument = written_for(call, fault.given)
     if fault.kind == "path":

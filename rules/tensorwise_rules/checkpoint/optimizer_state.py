@@ -23,10 +23,9 @@ from collections.abc import Iterator
 
 from tensorwise.base.results import Severity
 from tensorwise.model.facts.checkpoints import StateMisfit
-from tensorwise.model.facts.log import Facts
 from tensorwise.ruling.api import Complaint, rule
 
 
 @rule("checkpoint/optimizer-state", Severity.ERROR)
-def check(fault: StateMisfit, facts: Facts) -> Iterator[Complaint]:
+def check(fault: StateMisfit) -> Iterator[Complaint]:
     yield Complaint(fault.problem)

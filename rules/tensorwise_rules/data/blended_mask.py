@@ -30,7 +30,6 @@ from collections.abc import Iterator
 
 from tensorwise.base.results import Fix, Severity
 from tensorwise.model.facts.calls import Applied
-from tensorwise.model.facts.log import Facts
 from tensorwise.model.values.objects import Bound, Builtin
 from tensorwise.ruling.api import Complaint, rule
 from tensorwise.syntax.parsed import Site
@@ -40,7 +39,7 @@ from tensorwise_rules.queries.operands import holds_integers, method_name, note,
 
 
 @rule("data/blended-mask", Severity.WARNING, watch=CLASS_LOSSES)
-def check(fact: Applied, facts: Facts) -> Iterator[Complaint]:
+def check(fact: Applied) -> Iterator[Complaint]:
     target = target_of(fact)
     mask = mask_of(target) if target and holds_integers(target) else None
     pixels = mask and mask.pixels

@@ -26,7 +26,6 @@ from collections.abc import Iterator
 
 from tensorwise.base.results import Severity
 from tensorwise.model.facts.configs import TextAsBool
-from tensorwise.model.facts.log import Facts
 from tensorwise.ruling.api import Complaint, rule
 from tensorwise.syntax.parsed import Site
 from tensorwise.syntax.walking import nodes_of
@@ -37,7 +36,7 @@ def _spells(call: Site, word: str) -> bool:
 
 
 @rule("data/bool-flag", Severity.WARNING)
-def check(fact: TextAsBool, facts: Facts) -> Iterator[Complaint]:
+def check(fact: TextAsBool) -> Iterator[Complaint]:
     # The word is shown where the program spells it, which may be a caller; else the flag is.
     spelling = (site for site in fact.where.sites if _spells(site, fact.word))
     yield Complaint(

@@ -46,7 +46,7 @@ HOOKS = ("__getattr__", "__getitem__")
 
 
 @rule("data/config-key", Severity.ERROR, needs=Facts.is_unguarded)
-def missing(fault: MissingKey, facts: Facts) -> Iterator[Complaint]:
+def missing(fault: MissingKey) -> Iterator[Complaint]:
     site, key = _access(fault.where), fault.key
     meant = likely(key, fault.neighbours)
     neighbour = fault.neighbours.get(meant or "")
@@ -90,7 +90,7 @@ def _respelt(site: Site, key: str, meant: str) -> list[Fix]:
 
 
 @rule("data/config-key", Severity.ERROR, needs=Facts.is_unguarded)
-def unexpected(fault: UnexpectedKey, facts: Facts) -> Iterator[Complaint]:
+def unexpected(fault: UnexpectedKey) -> Iterator[Complaint]:
     message = f"the config has the key {spelled(fault.key)}, which `{fault.taker}` does not take"
     yield Complaint(
         message + suggestion(likely(fault.key, fault.accepted)),
@@ -99,7 +99,7 @@ def unexpected(fault: UnexpectedKey, facts: Facts) -> Iterator[Complaint]:
 
 
 @rule("data/config-key", Severity.ERROR, needs=Facts.is_unguarded)
-def required(fault: MissingArgument, facts: Facts) -> Iterator[Complaint]:
+def required(fault: MissingArgument) -> Iterator[Complaint]:
     message = f"`{fault.taker}` needs `{fault.key}`, which the config does not give it"
     if fault.is_nested:
         message += (
@@ -110,7 +110,7 @@ def required(fault: MissingArgument, facts: Facts) -> Iterator[Complaint]:
 
 
 @rule("data/config-key", Severity.ERROR, needs=Facts.is_unguarded)
-def as_attribute(fault: KeyAsAttribute, facts: Facts) -> Iterator[Complaint]:
+def as_attribute(fault: KeyAsAttribute) -> Iterator[Complaint]:
     site = fault.where.site
     if isinstance(site.node, ast.Attribute) and not _is_asked_for(site, site.node.attr):
         owner, name = site.at(site.node.value).text, site.node.attr
@@ -122,6 +122,6 @@ def as_attribute(fault: KeyAsAttribute, facts: Facts) -> Iterator[Complaint]:
 
 
 @rule("data/config-key", Severity.ERROR, needs=Facts.is_unguarded)
-def target(fault: MissingTarget, facts: Facts) -> Iterator[Complaint]:
+def target(fault: MissingTarget) -> Iterator[Complaint]:
     message = f"`{fault.place.name}` names `{fault.member}`, which that module does not define"
     yield Complaint(message + suggestion(likely(fault.member, fault.defined)))

@@ -48,7 +48,7 @@ _EXPONENT = re.compile(r"([-+]?\d+)(\.\d*)?([eE])([-+]?)(\d+)")
 
 
 @rule("data/config-type", Severity.ERROR, needs=Facts.is_unguarded)
-def check(fault: WrongSetting, facts: Facts) -> Iterator[Complaint]:
+def check(fault: WrongSetting) -> Iterator[Complaint]:
     site, place = fault.where.site, fault.place
     taker = quoted(callee_of(site) or site, "this") if isinstance(site, Operation) else "this"
     if fault.taker:
@@ -73,14 +73,14 @@ def check(fault: WrongSetting, facts: Facts) -> Iterator[Complaint]:
 
 
 @rule("data/config-type", Severity.ERROR)
-def check_size(fault: FloatForInteger, facts: Facts) -> Iterator[Complaint]:
+def check_size(fault: FloatForInteger) -> Iterator[Complaint]:
     if (place := setting_of(fault.number)) is not None:
         taker = quoted(callee_of(fault.where.site), "a size")
         yield _float_for_count(taker, place, fault.number)
 
 
 @rule("data/config-type", Severity.ERROR, needs=Facts.is_unguarded)
-def check_none(fault: NoneForNumber, facts: Facts) -> Iterator[Complaint]:
+def check_none(fault: NoneForNumber) -> Iterator[Complaint]:
     site = fault.where.site
     given = f"`{fault.option}`" if fault.option else quoted(written_for(site, None), "a value")
     taker = "the optimizer" if fault.option else "this"
@@ -88,7 +88,7 @@ def check_none(fault: NoneForNumber, facts: Facts) -> Iterator[Complaint]:
 
 
 @rule("data/config-type", Severity.ERROR, needs=Facts.is_unguarded)
-def check_flag(fault: TextForNumber, facts: Facts) -> Iterator[Complaint]:
+def check_flag(fault: TextForNumber) -> Iterator[Complaint]:
     yield Complaint(
         f"`{fault.flag}` has no `type`, so what it is given stays a string, but this needs a "
         "number: declare it with `type=float` or `type=int`"

@@ -24,7 +24,6 @@ from collections.abc import Iterator
 
 from tensorwise.base.results import Severity
 from tensorwise.model.facts.images import CropTooLarge
-from tensorwise.model.facts.log import Facts
 from tensorwise.model.values.dims import less
 from tensorwise.ruling.api import Complaint, rule
 from tensorwise.syntax.imports import called_name
@@ -33,7 +32,7 @@ from tensorwise_rules.queries.operands import note
 
 
 @rule("data/crop-too-large", Severity.ERROR)
-def check(fault: CropTooLarge, facts: Facts) -> Iterator[Complaint]:
+def check(fault: CropTooLarge) -> Iterator[Complaint]:
     applied = fault.where.site
     site = fault.transform or applied
     crop = " × ".join(map(str, fault.crop))

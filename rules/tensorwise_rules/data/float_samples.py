@@ -31,7 +31,7 @@ from tensorwise.ruling.api import Complaint, rule
 
 
 @rule("data/float-samples", Severity.WARNING, needs=Facts.may_blame)
-def check(fact: FloatsAsIntegers, facts: Facts) -> Iterator[Complaint]:
+def check(fact: FloatsAsIntegers) -> Iterator[Complaint]:
     yield Complaint(
         f"{fact.file} stores floats, which soundfile rounds to integers without scaling them, "
         'so nearly all become 0: read them with `dtype="float32"`'

@@ -24,14 +24,13 @@ from collections.abc import Iterator
 
 from tensorwise.base.results import Severity
 from tensorwise.model.facts.images import NoClassFolder, NoImage
-from tensorwise.model.facts.log import Facts
 from tensorwise.ruling.api import Complaint, rule
 
 CODE = "data/image-folder"
 
 
 @rule(CODE, Severity.ERROR)
-def check(fault: NoImage, facts: Facts) -> Iterator[Complaint]:
+def check(fault: NoImage) -> Iterator[Complaint]:
     yield Complaint(
         f"the listing also gives `{fault.entry}`, which is no image: keep only the names with an "
         "image's suffix"
@@ -39,7 +38,7 @@ def check(fault: NoImage, facts: Facts) -> Iterator[Complaint]:
 
 
 @rule(CODE, Severity.ERROR)
-def check_classes(fault: NoClassFolder, facts: Facts) -> Iterator[Complaint]:
+def check_classes(fault: NoClassFolder) -> Iterator[Complaint]:
     problem = f"`{fault.root}` holds the images themselves"
     if fault.empty is not None:
         problem = f"its folder `{fault.empty}` has no image"

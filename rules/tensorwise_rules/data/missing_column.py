@@ -31,7 +31,6 @@ from difflib import get_close_matches
 
 from tensorwise.base.results import Fix, Severity
 from tensorwise.model.facts.columns import MissingColumn
-from tensorwise.model.facts.log import Facts
 from tensorwise.ruling.api import Complaint, rule
 from tensorwise.syntax.imports import keyword_of
 from tensorwise_rules import edits
@@ -41,7 +40,7 @@ from tensorwise_rules.queries.words import count
 
 
 @rule("data/missing-column", Severity.ERROR)
-def check(fault: MissingColumn, facts: Facts) -> Iterator[Complaint]:
+def check(fault: MissingColumn) -> Iterator[Complaint]:
     site, label, source = fault.where.site, fault.label, fault.source
     names = {name.strip().lower(): name for name in fault.labels if isinstance(name, str)}
     message, fixes = f"{source.name} has no {fault.noun} {spelled(label)}", []

@@ -31,7 +31,6 @@ from collections.abc import Iterator
 
 from tensorwise.base.results import Severity
 from tensorwise.model.facts.columns import NotNumbers, ObjectsAsTensor
-from tensorwise.model.facts.log import Facts
 from tensorwise.model.values.columns import TEXTUAL
 from tensorwise.model.values.dtypes import INT64
 from tensorwise.ruling.api import Complaint, rule
@@ -43,7 +42,7 @@ CODE = "data/not-numbers"
 
 
 @rule(CODE, Severity.ERROR)
-def check_objects(fault: ObjectsAsTensor, facts: Facts) -> Iterator[Complaint]:
+def check_objects(fault: ObjectsAsTensor) -> Iterator[Complaint]:
     site, columns = fault.where.site, fault.contents.columns
     given = written_for(site, fault.data)
     texts = [column for column in columns if column.dtype in TEXTUAL]
@@ -69,7 +68,7 @@ def check_objects(fault: ObjectsAsTensor, facts: Facts) -> Iterator[Complaint]:
 
 
 @rule(CODE, Severity.ERROR)
-def check_cast(fault: NotNumbers, facts: Facts) -> Iterator[Complaint]:
+def check_cast(fault: NotNumbers) -> Iterator[Complaint]:
     column = fault.column
     what = "holds text, which cannot be converted to numbers"
     if not fault.has_text:

@@ -28,7 +28,6 @@ from collections.abc import Iterator
 from tensorwise.base.assumptions import NO_ASSUMPTIONS
 from tensorwise.base.results import Fix, Severity
 from tensorwise.model.facts.calls import Applied
-from tensorwise.model.facts.log import Facts
 from tensorwise.model.provenance import ancestry
 from tensorwise.model.values.tensor import Tensor
 from tensorwise.ruling.api import Complaint, rule
@@ -42,7 +41,7 @@ MAX_CLASS = 63  # larger values are shades, which may be meant to be scaled
 
 
 @rule("data/scaled-mask", Severity.WARNING, watch=f"{CLASS_LOSSES} {BINARY_LOSSES}")
-def check(fact: Applied, facts: Facts) -> Iterator[Complaint]:
+def check(fact: Applied) -> Iterator[Complaint]:
     target = target_of(fact)
     mask = mask_of(target)
     if target is None or mask is None or mask.is_restored or not _is_spoilt(fact, mask):

@@ -22,7 +22,6 @@ from collections.abc import Iterator
 
 from tensorwise.base.results import Fix, Severity
 from tensorwise.model.facts.devices import IntegersOnCuda
-from tensorwise.model.facts.log import Facts
 from tensorwise.ruling.api import Complaint, rule
 from tensorwise_rules import edits
 from tensorwise_rules.dtype._casts import origin_note
@@ -31,7 +30,7 @@ from tensorwise_rules.queries.words import device_name
 
 
 @rule("device/integer-operands", Severity.ERROR)
-def check(fault: IntegersOnCuda, facts: Facts) -> Iterator[Complaint]:
+def check(fault: IntegersOnCuda) -> Iterator[Complaint]:
     site, first = fault.where.site, fault.tensors[0]
     given = [
         part for part, value in operands(site) if any(is_same(value, t) for t in fault.tensors)

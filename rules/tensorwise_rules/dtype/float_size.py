@@ -19,7 +19,6 @@ from collections.abc import Iterator
 from tensorwise.base.results import Severity
 from tensorwise.model.facts.configs import setting_of
 from tensorwise.model.facts.dtypes import FloatForInteger
-from tensorwise.model.facts.log import Facts
 from tensorwise.model.values.containers import members_of
 from tensorwise.model.values.unknown import Value
 from tensorwise.ruling.api import Complaint, rule
@@ -33,7 +32,7 @@ MAX_ASSIGNMENTS = 4
 
 
 @rule("dtype/float-size", Severity.ERROR, unless=lambda fault: setting_of(fault.number))
-def check(fault: FloatForInteger, facts: Facts) -> Iterator[Complaint]:
+def check(fault: FloatForInteger) -> Iterator[Complaint]:
     site = fault.where.site
     parts = [part for part, value in operands(site) if _holds(value, fault.number)]
     divisions = {d.node: d for part in parts for d in _divisions(part, MAX_ASSIGNMENTS)}

@@ -73,7 +73,7 @@ def check_method(call: Called, facts: Facts) -> Iterator[Complaint]:
 
 
 @rule("dtype/unsupported", Severity.ERROR, watch="torch.tensor")
-def check_creation(call: Called, facts: Facts) -> Iterator[Complaint]:
+def check_creation(call: Called) -> Iterator[Complaint]:
     if call.kwargs.get("requires_grad") is not True or "dtype" in call.kwargs:
         return
     site = call.where.site

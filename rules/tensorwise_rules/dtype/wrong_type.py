@@ -28,7 +28,6 @@ from collections.abc import Iterator
 from tensorwise.base.results import Fix, Severity
 from tensorwise.model.facts.core import Operation, Where
 from tensorwise.model.facts.dtypes import WrongType
-from tensorwise.model.facts.log import Facts
 from tensorwise.model.values.containers import Dict, Many, items_of, members_of
 from tensorwise.model.values.forms import OUTPUT_KEY, Form, Formed, array_dtype
 from tensorwise.model.values.objects import Instance
@@ -53,7 +52,7 @@ TYPE_TESTS = frozenset(["isinstance", "hasattr", "type", "is_tensor"])
 
 
 @rule("dtype/wrong-type", Severity.ERROR)
-def check(fault: WrongType, facts: Facts) -> Iterator[Complaint]:
+def check(fault: WrongType) -> Iterator[Complaint]:
     where, site = fault.where, fault.where.site
     if _may_be_guarded(where):
         return

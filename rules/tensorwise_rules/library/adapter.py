@@ -24,7 +24,6 @@ from __future__ import annotations
 from collections.abc import Iterator
 
 from tensorwise.base.results import Severity
-from tensorwise.model.facts.log import Facts
 from tensorwise.model.facts.pretrained import CannotGenerate, NoAdapterTarget
 from tensorwise.ruling.api import Complaint, rule
 from tensorwise_rules.library._model_calls import made_here
@@ -33,7 +32,7 @@ MAX_LISTED = 8
 
 
 @rule("library/adapter", Severity.ERROR)
-def check(fault: NoAdapterTarget, facts: Facts) -> Iterator[Complaint]:
+def check(fault: NoAdapterTarget) -> Iterator[Complaint]:
     targets = " or ".join(f"`{name}`" for name in fault.targets[:MAX_LISTED])
     layers = ", ".join(f"`{name}`" for name in fault.layers[:MAX_LISTED])
     yield Complaint(
@@ -44,7 +43,7 @@ def check(fault: NoAdapterTarget, facts: Facts) -> Iterator[Complaint]:
 
 
 @rule("library/adapter", Severity.ERROR)
-def check_task(fault: CannotGenerate, facts: Facts) -> Iterator[Complaint]:
+def check_task(fault: CannotGenerate) -> Iterator[Complaint]:
     yield Complaint(
         f"the task type `{fault.task}` is for a model that generates text, but this one has no "
         "`prepare_inputs_for_generation`: leave `task_type` out, or name the model's own task",

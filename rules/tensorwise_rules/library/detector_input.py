@@ -75,7 +75,7 @@ def _words(fault: DetectorInput) -> str:
 
 
 @rule(CODE, Severity.ERROR)
-def check(fault: DetectorInput, facts: Facts) -> Iterator[Complaint]:
+def check(fault: DetectorInput) -> Iterator[Complaint]:
     value = fault.value
     field = "dtype" if fault.breach is Breach.DTYPE else "shape"
     made = origin(value, field).site if isinstance(value, Tensor) else None
@@ -100,7 +100,7 @@ def _fixes(fault: DetectorInput) -> list[Fix]:
 
 
 @rule(CODE, Severity.ERROR)
-def check_output(fault: DetectionsAsLosses, facts: Facts) -> Iterator[Complaint]:
+def check_output(fault: DetectionsAsLosses) -> Iterator[Complaint]:
     yield Complaint(
         f"after `eval()` a detector gives a list of detections, which has no `.{fault.op}()`: it "
         "gives its dict of losses only in training mode"
@@ -108,7 +108,7 @@ def check_output(fault: DetectionsAsLosses, facts: Facts) -> Iterator[Complaint]
 
 
 @rule(CODE, Severity.ERROR)
-def check_anchors(fault: AnchorLevels, facts: Facts) -> Iterator[Complaint]:
+def check_anchors(fault: AnchorLevels) -> Iterator[Complaint]:
     yield Complaint(
         "the `AnchorGenerator` needs a tuple of `sizes` and one of `aspect_ratios` for each "
         f"feature map: it has {fault.anchors}, but the backbone gives {fault.maps}",

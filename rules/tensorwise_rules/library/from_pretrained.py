@@ -31,7 +31,6 @@ from __future__ import annotations
 from collections.abc import Iterator
 
 from tensorwise.base.results import Severity
-from tensorwise.model.facts.log import Facts
 from tensorwise.model.facts.pretrained import CheckpointMisfit, NoSuchHead, UnknownSetting
 from tensorwise.ruling.api import Complaint, rule
 from tensorwise_rules import edits
@@ -40,7 +39,7 @@ CODE = "library/from-pretrained"
 
 
 @rule(CODE, Severity.ERROR)
-def check(fault: CheckpointMisfit, facts: Facts) -> Iterator[Complaint]:
+def check(fault: CheckpointMisfit) -> Iterator[Complaint]:
     site, title = fault.where.site, "Start the head afresh with `{}`"
     fixes = edits.keyword_fixes(title, site, "ignore_mismatched_sizes", "True")
     yield Complaint(
@@ -51,14 +50,14 @@ def check(fault: CheckpointMisfit, facts: Facts) -> Iterator[Complaint]:
 
 
 @rule(CODE, Severity.ERROR)
-def check_keyword(fault: UnknownSetting, facts: Facts) -> Iterator[Complaint]:
+def check_keyword(fault: UnknownSetting) -> Iterator[Complaint]:
     yield Complaint(
         f"`{fault.keyword}` is no setting of a {fault.model}: its configuration has no such field"
     )
 
 
 @rule(CODE, Severity.ERROR)
-def check_head(fault: NoSuchHead, facts: Facts) -> Iterator[Complaint]:
+def check_head(fault: NoSuchHead) -> Iterator[Complaint]:
     others = ", ".join(f"`{name}`" for name in fault.others)
     yield Complaint(
         f"`{fault.auto}` has no model of the family {fault.family}, which loads with {others}"

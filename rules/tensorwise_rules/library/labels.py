@@ -47,7 +47,7 @@ MULTI_LABEL = "multi_label_classification"
 
 
 @rule(CODE, Severity.ERROR)
-def check(fault: LabelsMisfit, facts: Facts) -> Iterator[Complaint]:
+def check(fault: LabelsMisfit) -> Iterator[Complaint]:
     where, labels, scores = fault.where, fault.labels, fault.scores
     name, model = name_of(where, labels, "`labels`"), model_name(where)
     per_class = _fits(labels.shape, scores.shape) and not str(labels.last_dim).endswith("tokens")

@@ -34,7 +34,6 @@ from collections.abc import Iterator
 
 from tensorwise.base.results import Severity
 from tensorwise.model.facts.lightning import MissingHyperparameter, ReadOnlyAttribute
-from tensorwise.model.facts.log import Facts
 from tensorwise.ruling.api import Complaint, rule
 from tensorwise_rules import edits
 
@@ -42,7 +41,7 @@ CODE = "library/lightning-attribute"
 
 
 @rule(CODE, Severity.ERROR)
-def check_assignment(fault: ReadOnlyAttribute, facts: Facts) -> Iterator[Complaint]:
+def check_assignment(fault: ReadOnlyAttribute) -> Iterator[Complaint]:
     statement, name = fault.where.site.statement, fault.attribute
     advice = "use `save_hyperparameters`" if name == "hparams" else "choose another name"
     fixes = []
@@ -55,7 +54,7 @@ def check_assignment(fault: ReadOnlyAttribute, facts: Facts) -> Iterator[Complai
 
 
 @rule(CODE, Severity.ERROR, absence=True)
-def check_key(fault: MissingHyperparameter, facts: Facts) -> Iterator[Complaint]:
+def check_key(fault: MissingHyperparameter) -> Iterator[Complaint]:
     reason = "nothing has been saved with `save_hyperparameters()`"
     if fault.saved:
         reason = "the saved ones are " + ", ".join(f"`{name}`" for name in fault.saved)

@@ -53,7 +53,6 @@ from collections.abc import Iterator
 from tensorwise.base.nearest import nearest
 from tensorwise.base.results import Severity
 from tensorwise.model.facts.lightning import HookMissing, HookSignature, NoLoader
-from tensorwise.model.facts.log import Facts
 from tensorwise.ruling.api import Complaint, rule
 from tensorwise.syntax.parsed import Site
 from tensorwise_rules.library._hooks import heading, result_of
@@ -64,7 +63,7 @@ CODE = "library/lightning-hook"
 
 
 @rule(CODE, Severity.ERROR, absence=True)
-def check_missing(fault: HookMissing, facts: Facts) -> Iterator[Complaint]:
+def check_missing(fault: HookMissing) -> Iterator[Complaint]:
     methods = {getattr(it.node, "name", ""): it for it in own_methods(fault.owner)}
     others = [name for name in methods if not name.endswith(fault.hook.rpartition("_")[2])]
     others += [name for name in methods if name in ("train_step", "training_dataloader")]
@@ -77,7 +76,7 @@ def check_missing(fault: HookMissing, facts: Facts) -> Iterator[Complaint]:
 
 
 @rule(CODE, Severity.ERROR)
-def check_signature(fault: HookSignature, facts: Facts) -> Iterator[Complaint]:
+def check_signature(fault: HookSignature) -> Iterator[Complaint]:
     hook = fault.hook
     passed = ", ".join("stage=..." if name == "stage" else name for name in fault.arguments)
     yield Complaint(
@@ -88,7 +87,7 @@ def check_signature(fault: HookSignature, facts: Facts) -> Iterator[Complaint]:
 
 
 @rule(CODE, Severity.ERROR, absence=True)
-def check_loader(fault: NoLoader, facts: Facts) -> Iterator[Complaint]:
+def check_loader(fault: NoLoader) -> Iterator[Complaint]:
     name, related = fault.hook.name, note(fault.where.site, "this raises")
     if fault.attribute is None:
         yield Complaint(f"`{name}` gives None, not a loader", related, at=result_of(fault.hook))

@@ -54,7 +54,6 @@ from collections.abc import Iterator
 
 from tensorwise.base.results import Fix, Severity
 from tensorwise.model.facts.lightning import ArgumentsNotSaved, LoadedOnInstance
-from tensorwise.model.facts.log import Facts
 from tensorwise.ruling.api import Complaint, rule
 from tensorwise_rules import edits
 from tensorwise_rules.queries.operands import receiver_of
@@ -63,7 +62,7 @@ CODE = "library/load-from-checkpoint"
 
 
 @rule(CODE, Severity.ERROR)
-def check_receiver(fault: LoadedOnInstance, facts: Facts) -> Iterator[Complaint]:
+def check_receiver(fault: LoadedOnInstance) -> Iterator[Complaint]:
     call, name = fault.where.site, fault.cls.name
     receiver = receiver_of(call)
     cls = name if fault.where.visible(fault.where.scope).get(name) is fault.cls else None
@@ -79,7 +78,7 @@ def check_receiver(fault: LoadedOnInstance, facts: Facts) -> Iterator[Complaint]
 
 
 @rule(CODE, Severity.ERROR)
-def check_arguments(fault: ArgumentsNotSaved, facts: Facts) -> Iterator[Complaint]:
+def check_arguments(fault: ArgumentsNotSaved) -> Iterator[Complaint]:
     names = ", ".join(f"`{name}`" for name in fault.names)
     yield Complaint(
         f"`{fault.cls.name}` needs {names}, which the checkpoint does not hold: pass the value "

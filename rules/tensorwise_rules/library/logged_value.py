@@ -61,7 +61,7 @@ from tensorwise_rules.queries.words import shape_note
 
 
 @rule("library/logged-value", Severity.ERROR)
-def check(fault: Unloggable, facts: Facts) -> Iterator[Complaint]:
+def check(fault: Unloggable) -> Iterator[Complaint]:
     call, value = fault.where.site, fault.value
     given = written_for(call, value)
     name, actor = quoted(given, "a value here"), quoted(callee_of(call), "`log`")

@@ -31,14 +31,13 @@ from __future__ import annotations
 from collections.abc import Iterator
 
 from tensorwise.base.results import Severity
-from tensorwise.model.facts.log import Facts
 from tensorwise.model.facts.pretrained import EndMasked
 from tensorwise.ruling.api import Complaint, rule
 from tensorwise_rules.queries.operands import note
 
 
 @rule("library/masked-end", Severity.WARNING)
-def check(fact: EndMasked, facts: Facts) -> Iterator[Complaint]:
+def check(fact: EndMasked) -> Iterator[Complaint]:
     if fact.where.grad_enabled and fact.labels.site:
         yield Complaint(
             "the padding token is the end token, so this collator leaves the end of each text out "

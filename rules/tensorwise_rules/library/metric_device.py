@@ -24,7 +24,6 @@ import ast
 from collections.abc import Iterator
 
 from tensorwise.base.results import Severity
-from tensorwise.model.facts.log import Facts
 from tensorwise.model.facts.metrics import MetricElsewhere
 from tensorwise.ruling.api import Complaint, rule
 from tensorwise.syntax.parsed import Site
@@ -36,7 +35,7 @@ from tensorwise_rules.queries.words import device_name, name_of
 
 
 @rule("library/metric-device", Severity.ERROR)
-def check(fault: MetricElsewhere, facts: Facts) -> Iterator[Complaint]:
+def check(fault: MetricElsewhere) -> Iterator[Complaint]:
     where, device, made = fault.where, fault.given.device, fault.metric.site
     holder = _outermost(made) if made else None
     fixes = []

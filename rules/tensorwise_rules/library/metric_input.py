@@ -41,7 +41,7 @@ CODE = "library/metric-input"
 
 
 @rule(CODE, Severity.ERROR)
-def check_argument(fault: MetricArgument, facts: Facts) -> Iterator[Complaint]:
+def check_argument(fault: MetricArgument) -> Iterator[Complaint]:
     if fault.parameter == "task":
         message = 'this metric needs `task=` to be "binary", "multiclass" or "multilabel"'
     elif fault.value is None:
@@ -55,7 +55,7 @@ def check_argument(fault: MetricArgument, facts: Facts) -> Iterator[Complaint]:
 
 
 @rule(CODE, Severity.ERROR)
-def check_shapes(fault: MetricShapes, facts: Facts) -> Iterator[Complaint]:
+def check_shapes(fault: MetricShapes) -> Iterator[Complaint]:
     where, preds, target = fault.where, fault.preds, fault.target
     first = f"{name_of(where, preds, 'the prediction')} is {typed(preds)}"
     both = f"{first} and {name_of(where, target, 'the target')} is {typed(target)}"

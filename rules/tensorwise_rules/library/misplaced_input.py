@@ -27,14 +27,13 @@ from __future__ import annotations
 from collections.abc import Iterator
 
 from tensorwise.base.results import Severity
-from tensorwise.model.facts.log import Facts
 from tensorwise.model.facts.pretrained import PartMisplaced
 from tensorwise.ruling.api import Complaint, rule
 from tensorwise_rules.library._model_calls import model_name
 
 
 @rule("library/misplaced-input", Severity.WARNING)
-def check(fact: PartMisplaced, facts: Facts) -> Iterator[Complaint]:
+def check(fact: PartMisplaced) -> Iterator[Complaint]:
     yield Complaint(
         f"{model_name(fact.where)} gets the tokenizer's `{fact.part}` as its `{fact.role}`: pass "
         "each under its own keyword"

@@ -37,7 +37,7 @@ MAX_LISTED = 8
 
 
 @rule("library/missing-key", Severity.ERROR, needs=Facts.is_unguarded)
-def check(fault: AbsentKey, facts: Facts) -> Iterator[Complaint]:
+def check(fault: AbsentKey) -> Iterator[Complaint]:
     lineage = fault.lineage
     how, place, new_key = lineage.gone.get(fault.key, (None, None, None))
     problem = f"{lineage.what} has no {fault.key!r}"

@@ -27,7 +27,6 @@ import ast
 from collections.abc import Iterator
 
 from tensorwise.base.results import Severity
-from tensorwise.model.facts.log import Facts
 from tensorwise.model.facts.pretrained import OutputLacks
 from tensorwise.ruling.api import Complaint, rule
 from tensorwise.syntax.parsed import Site
@@ -44,7 +43,7 @@ _LEAVING = (ast.Return, ast.Continue, ast.Break, ast.Raise)
 
 
 @rule("library/missing-output", Severity.ERROR)
-def check(fact: OutputLacks, facts: Facts) -> Iterator[Complaint]:
+def check(fact: OutputLacks) -> Iterator[Complaint]:
     site, name, maker = fact.where.site, fact.field, fact.maker
     if may_be_for_another_model(fact.where) or (fact.is_declared and maker is None):
         return

@@ -55,7 +55,7 @@ LENGTHS = ("len", "shape", "size")
 
 
 @rule(CODE, Severity.WARNING)
-def check(fault: UnevenTokens, facts: Facts) -> Iterator[Complaint]:
+def check(fault: UnevenTokens) -> Iterator[Complaint]:
     if fault.by == "padding":
         problem = f"this collator pads the tokens, but not '{fault.key}', whose lengths differ too"
         related = note(fault.collator, "the collator is made here")
@@ -77,7 +77,7 @@ def check_loader(stacked: OpenSizeStacked, facts: Facts) -> Iterator[Complaint]:
 
 
 @rule(CODE, Severity.WARNING, watch="torch.tensor torch.as_tensor")
-def check_tensor(call: Called, facts: Facts) -> Iterator[Complaint]:
+def check_tensor(call: Called) -> Iterator[Complaint]:
     rows = items_of(call.args[0]) if call.args else None
     if rows and on_full_batch(count_of(rows)) != 1 and not isinstance(element_of(rows), Tensor):
         lengths = {count_of(items_of(row) or ()) for row in rows} if isinstance(rows, tuple) else ()
@@ -89,7 +89,7 @@ def check_tensor(call: Called, facts: Facts) -> Iterator[Complaint]:
 
 
 @rule(CODE, Severity.WARNING, watch="stack cat")
-def check_joined(applied: Applied, facts: Facts) -> Iterator[Complaint]:
+def check_joined(applied: Applied) -> Iterator[Complaint]:
     parts, axis = items_of(applied.operands.get("tensors")), applied.operands.get("dim", 0)
     part = element_of(parts) if parts and on_full_batch(count_of(parts)) != 1 else None
     if isinstance(part, Tensor) and part.shape and (count := uneven(part.shape[-1])):

@@ -27,7 +27,6 @@ from collections.abc import Iterator
 
 from tensorwise.base.results import Fix, Severity
 from tensorwise.model.facts.core import Operation
-from tensorwise.model.facts.log import Facts
 from tensorwise.model.facts.pretrained import InputMisfit, NotATensor, UnknownArgument
 from tensorwise.model.provenance import first_step
 from tensorwise.model.values.containers import List
@@ -43,7 +42,7 @@ CODE = "library/model-input"
 
 
 @rule(CODE, Severity.ERROR)
-def check(fault: InputMisfit, facts: Facts) -> Iterator[Complaint]:
+def check(fault: InputMisfit) -> Iterator[Complaint]:
     where, ids, expected = fault.where, fault.ids, fault.expected
     given = f"{name_of(where, ids, '`input_ids`')} is {typed(ids)}"
     problems = {
@@ -88,7 +87,7 @@ def _fixes(fault: InputMisfit) -> list[Fix]:
 
 
 @rule(CODE, Severity.ERROR)
-def check_kind(fault: NotATensor, facts: Facts) -> Iterator[Complaint]:
+def check_kind(fault: NotATensor) -> Iterator[Complaint]:
     site, value, fixes = fault.where.site, fault.value, []
     given = written_for(site, value)
     if isinstance(value, List):
@@ -107,7 +106,7 @@ def check_kind(fault: NotATensor, facts: Facts) -> Iterator[Complaint]:
 
 
 @rule(CODE, Severity.ERROR)
-def check_keyword(fault: UnknownArgument, facts: Facts) -> Iterator[Complaint]:
+def check_keyword(fault: UnknownArgument) -> Iterator[Complaint]:
     message = f"{model_name(fault.where)} takes no `{fault.keyword}`"
     if fault.keyword == "token_type_ids":
         message += ": ask the tokenizer for `return_token_type_ids=False`"

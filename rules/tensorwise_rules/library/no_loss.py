@@ -31,14 +31,13 @@ from __future__ import annotations
 from collections.abc import Iterator
 
 from tensorwise.base.results import Severity
-from tensorwise.model.facts.log import Facts
 from tensorwise.model.facts.text_data import DROPPED, NoLoss
 from tensorwise.model.values.tensor import Tensor
 from tensorwise.ruling.api import Complaint, rule
 
 
 @rule("library/no-loss", Severity.ERROR)
-def check(fault: NoLoss, facts: Facts) -> Iterator[Complaint]:
+def check(fault: NoLoss) -> Iterator[Complaint]:
     gone = fault.lineage.gone if fault.lineage else {}
     dropped = ", ".join(sorted(repr(key) for key, it in gone.items() if it.how == DROPPED))
     if isinstance(fault.output, (Tensor, tuple)):

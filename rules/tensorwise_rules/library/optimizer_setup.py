@@ -51,7 +51,6 @@ from collections.abc import Iterator
 
 from tensorwise.base.results import Fix, Severity
 from tensorwise.model.facts.lightning import OptimizerSetup, WrongOptimisation
-from tensorwise.model.facts.log import Facts
 from tensorwise.ruling.api import Complaint, rule
 from tensorwise_rules import edits
 from tensorwise_rules.edits import lines
@@ -71,7 +70,7 @@ PROBLEMS = {
 
 
 @rule(CODE, Severity.ERROR)
-def check(fault: OptimizerSetup, facts: Facts) -> Iterator[Complaint]:
+def check(fault: OptimizerSetup) -> Iterator[Complaint]:
     site, fixes = result_of(fault.hook), []
     match site.node:
         case ast.Tuple([ast.Name(first), ast.Name(second)]) if fault.problem == "form":
@@ -81,7 +80,7 @@ def check(fault: OptimizerSetup, facts: Facts) -> Iterator[Complaint]:
 
 
 @rule(CODE, Severity.ERROR)
-def check_mode(fault: WrongOptimisation, facts: Facts) -> Iterator[Complaint]:
+def check_mode(fault: WrongOptimisation) -> Iterator[Complaint]:
     message = f"the Trainer does not accept `{fault.word}` for a model that optimises manually"
     if fault.word == "manual_backward":
         message = "`manual_backward` needs `self.automatic_optimization = False`"

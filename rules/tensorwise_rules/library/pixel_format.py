@@ -23,7 +23,6 @@ from collections.abc import Iterator
 from tensorwise.base.results import Fix, Severity
 from tensorwise.model.facts.core import Operation
 from tensorwise.model.facts.images import Need, UnfitPixels
-from tensorwise.model.facts.log import Facts
 from tensorwise.ruling.api import Complaint, rule
 from tensorwise_rules import edits
 from tensorwise_rules.queries.operands import note, written_for
@@ -40,7 +39,7 @@ NEEDS = {
 
 
 @rule("library/pixel-format", Severity.ERROR)
-def check(fault: UnfitPixels, facts: Facts) -> Iterator[Complaint]:
+def check(fault: UnfitPixels) -> Iterator[Complaint]:
     pixels, call = fault.pixels, fault.where.site
     is_spelled = pixels.shape is not None and "?" not in str(pixels.shape)
     given = f"of shape {list(pixels.dims)}" if is_spelled else f"of {len(pixels.shape or ())} axes"

@@ -26,14 +26,13 @@ from collections.abc import Iterator
 
 from tensorwise.base.results import Severity
 from tensorwise.model.facts.accelerate import Prepared
-from tensorwise.model.facts.log import Facts
 from tensorwise.ruling.api import Complaint, rule
 from tensorwise_rules import edits
 from tensorwise_rules.queries import bindings
 
 
 @rule("library/prepared-order", Severity.WARNING)
-def check(fact: Prepared, facts: Facts) -> Iterator[Complaint]:
+def check(fact: Prepared) -> Iterator[Complaint]:
     call = fact.where.site
     target = bindings.assigned_to(call)
     if not (target and isinstance(target.node, ast.Tuple) and isinstance(call.node, ast.Call)):

@@ -32,7 +32,7 @@ from tensorwise_rules.queries.operands import note
 
 
 @rule("library/refused-setup", Severity.ERROR, needs=Facts.may_blame)
-def check(fault: BadSetup, facts: Facts) -> Iterator[Complaint]:
+def check(fault: BadSetup) -> Iterator[Complaint]:
     site, place, fixes = fault.where.site, fault.place, []
     if fault.keyword and fault.cure:
         fixes = edits.keyword_fixes("Use `{}`", place, fault.keyword, fault.cure)

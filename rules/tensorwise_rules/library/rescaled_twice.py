@@ -54,7 +54,7 @@ def _scaling(pixels: Value) -> list[Related]:
 
 
 @rule(CODE, Severity.WARNING)
-def check(fact: Rescaled, facts: Facts) -> Iterator[Complaint]:
+def check(fact: Rescaled) -> Iterator[Complaint]:
     if scaling := _scaling(fact.pixels):
         yield Complaint(
             "the processor divides by 255, but these pixels are already between 0 and 1",

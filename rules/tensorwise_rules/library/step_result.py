@@ -46,7 +46,6 @@ from collections.abc import Iterator
 
 from tensorwise.base.results import Fix, Severity
 from tensorwise.model.facts.lightning import StepResult
-from tensorwise.model.facts.log import Facts
 from tensorwise.model.values.containers import Dict, items_of, members_of
 from tensorwise.model.values.tensor import Tensor
 from tensorwise.ruling.api import Complaint, rule
@@ -57,7 +56,7 @@ from tensorwise_rules.queries.operands import note
 
 
 @rule("library/step-result", Severity.ERROR)
-def check(fault: StepResult, facts: Facts) -> Iterator[Complaint]:
+def check(fault: StepResult) -> Iterator[Complaint]:
     site, result = result_of(fault.step), fault.result
     if isinstance(result, Dict):
         given = 'a dict with no key "loss"'

@@ -23,14 +23,13 @@ from __future__ import annotations
 from collections.abc import Iterator
 
 from tensorwise.base.results import Severity
-from tensorwise.model.facts.log import Facts
 from tensorwise.model.facts.text_data import TextInBatch
 from tensorwise.ruling.api import Complaint, rule
 from tensorwise_rules.queries.operands import note
 
 
 @rule("library/text-in-batch", Severity.ERROR)
-def check(fault: TextInBatch, facts: Facts) -> Iterator[Complaint]:
+def check(fault: TextInBatch) -> Iterator[Complaint]:
     is_label = fault.key in ("label", "labels", "label_ids")
     cure = "turn them into numbers" if is_label else "remove that column"
     yield Complaint(

@@ -35,7 +35,7 @@ from tensorwise_rules.queries.operands import quoted, written_for
 
 
 @rule("library/tokenizer-input", Severity.ERROR, needs=Facts.may_blame)
-def check(fault: NotText, facts: Facts) -> Iterator[Complaint]:
+def check(fault: NotText) -> Iterator[Complaint]:
     site = fault.where.site
     given = written_for(site, fault.value)
     name = quoted(given, "the input")

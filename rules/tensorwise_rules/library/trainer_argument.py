@@ -24,7 +24,6 @@ from collections.abc import Iterator
 
 from tensorwise.base.results import Fix, Severity
 from tensorwise.model.facts.lightning import ForeignObject, TrainerSetup, Unsupported
-from tensorwise.model.facts.log import Facts
 from tensorwise.ruling.api import Complaint, rule
 from tensorwise.syntax.parsed import Site
 from tensorwise_rules import edits
@@ -56,7 +55,7 @@ ADVICE = {
 
 
 @rule(CODE, Severity.ERROR)
-def check(fault: Unsupported, facts: Facts) -> Iterator[Complaint]:
+def check(fault: Unsupported) -> Iterator[Complaint]:
     call, word = fault.where.site, fault.word
     keyword = keyword_at(call, word.partition("=")[0])
     successor = fault.alike or RENAMED.get(word)
@@ -88,7 +87,7 @@ def _fixes(keyword: Site, successor: str | None) -> list[Fix]:
 
 
 @rule(CODE, Severity.ERROR)
-def check_class(fault: ForeignObject, facts: Facts) -> Iterator[Complaint]:
+def check_class(fault: ForeignObject) -> Iterator[Complaint]:
     name = class_name(fault.given)
     message = f"the Trainer needs a `{fault.wanted}`, and `{name}` does not derive from one"
     if fault.other:
@@ -100,7 +99,7 @@ def check_class(fault: ForeignObject, facts: Facts) -> Iterator[Complaint]:
 
 
 @rule(CODE, Severity.ERROR)
-def check_setup(fault: TrainerSetup, facts: Facts) -> Iterator[Complaint]:
+def check_setup(fault: TrainerSetup) -> Iterator[Complaint]:
     name = str(getattr(fault.given, "name", fault.given)).rpartition(".")[2]
     message = {
         "class": (

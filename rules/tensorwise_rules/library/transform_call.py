@@ -24,7 +24,6 @@ from collections.abc import Iterator
 
 from tensorwise.base.results import Fix, Severity
 from tensorwise.model.facts.images import MaskSize, Slip, TransformMisused
-from tensorwise.model.facts.log import Facts
 from tensorwise.model.values.dims import differs
 from tensorwise.model.values.objects import Class
 from tensorwise.ruling.api import Complaint, rule
@@ -51,7 +50,7 @@ WORDS = {
 
 
 @rule(CODE, Severity.ERROR)
-def check(fault: TransformMisused, facts: Facts) -> Iterator[Complaint]:
+def check(fault: TransformMisused) -> Iterator[Complaint]:
     call, made = fault.where.site, fault.transform
     if fault.slip in (Slip.NAMED, Slip.UNNAMED) and follows_exit(call):
         return  # a test may tell the transforms of the two libraries apart
@@ -100,7 +99,7 @@ def _fixes(fault: TransformMisused, call: Site) -> list[Fix]:
 
 
 @rule(CODE, Severity.ERROR)
-def check_mask(fault: MaskSize, facts: Facts) -> Iterator[Complaint]:
+def check_mask(fault: MaskSize) -> Iterator[Complaint]:
     sides = zip(fault.image, fault.mask, ("high", "wide"), strict=True)
     image, mask, word = next(side for side in sides if differs(*side[:2]))
     yield Complaint(

@@ -31,7 +31,6 @@ from collections.abc import Iterator
 
 from tensorwise.base.results import Fix, Severity
 from tensorwise.model.facts.core import Operation
-from tensorwise.model.facts.log import Facts
 from tensorwise.model.facts.pretrained import IndicesTaken
 from tensorwise.model.provenance import first_step
 from tensorwise.model.values.containers import items_of
@@ -46,7 +45,7 @@ from tensorwise_rules.queries.operands import note
 
 
 @rule("library/words-as-batch", Severity.WARNING, unless=lambda fact: fact.role != "input_ids")
-def check(fact: IndicesTaken, facts: Facts) -> Iterator[Complaint]:
+def check(fact: IndicesTaken) -> Iterator[Complaint]:
     shape = fact.indices.shape or ()
     if len(shape) != 3 or fact.is_folded:
         return

@@ -23,14 +23,13 @@ from __future__ import annotations
 from collections.abc import Iterator
 
 from tensorwise.base.results import Severity
-from tensorwise.model.facts.log import Facts
 from tensorwise.model.facts.pretrained import NothingLoaded
 from tensorwise.ruling.api import Complaint, rule
 from tensorwise_rules.queries.operands import class_name
 
 
 @rule("library/wrong-family", Severity.WARNING)
-def check(fact: NothingLoaded, facts: Facts) -> Iterator[Complaint]:
+def check(fact: NothingLoaded) -> Iterator[Complaint]:
     yield Complaint(
         f"the checkpoint is of the family {fact.family}, and has none of the weights of a "
         f"{class_name(fact.model)}, so they all stay random",

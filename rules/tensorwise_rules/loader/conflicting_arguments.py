@@ -22,7 +22,6 @@ from collections.abc import Iterator
 
 from tensorwise.base.results import Fix, Severity
 from tensorwise.model.facts.data import DEFAULTS, LoaderConflict
-from tensorwise.model.facts.log import Facts
 from tensorwise.model.values.containers import Dict
 from tensorwise.model.values.objects import Instance
 from tensorwise.ruling.api import Complaint, rule
@@ -46,7 +45,7 @@ GUARDS = {
 
 
 @rule("loader/conflicting-arguments", Severity.ERROR)
-def check(fault: LoaderConflict, facts: Facts) -> Iterator[Complaint]:
+def check(fault: LoaderConflict) -> Iterator[Complaint]:
     call = fault.where.site
     plain = fault.value is None or isinstance(fault.value, (int, float, str))
     setting = f"`{fault.argument}={fault.value!r}`" if plain else f"`{fault.argument}`"

@@ -78,7 +78,7 @@ def _is_cut_short(batch: Symbol, where: Where, facts: Facts) -> bool:
 
 
 @rule(CODE, Severity.ERROR)
-def check_state(fault: StateShape, facts: Facts) -> Iterator[Complaint]:
+def check_state(fault: StateShape) -> Iterator[Complaint]:
     if not fault.assumptions >= ON_LAST_BATCH or not reaches_last_batch(fault.where):
         return
     axis = len(fault.expected) - 2

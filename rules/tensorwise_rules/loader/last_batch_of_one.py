@@ -25,7 +25,6 @@ from collections.abc import Iterator
 
 from tensorwise.base.assumptions import ON_LAST_BATCH
 from tensorwise.base.results import Severity
-from tensorwise.model.facts.log import Facts
 from tensorwise.model.facts.shapes import SingleValuePerChannel
 from tensorwise.ruling.api import Complaint, rule
 from tensorwise_rules.loader._last_batch import drop_last_fixes, reaches_last_batch, short_batch
@@ -34,7 +33,7 @@ from tensorwise_rules.queries.words import shape_of
 
 
 @rule("loader/last-batch-of-one", Severity.ERROR)
-def check(fault: SingleValuePerChannel, facts: Facts) -> Iterator[Complaint]:
+def check(fault: SingleValuePerChannel) -> Iterator[Complaint]:
     batch = short_batch(fault.input.dims[0]) if fault.assumptions >= ON_LAST_BATCH else None
     if batch is None or batch.site is None or not reaches_last_batch(fault.where):
         return

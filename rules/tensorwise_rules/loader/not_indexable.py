@@ -21,7 +21,6 @@ from collections.abc import Iterator
 
 from tensorwise.base.results import Fix, Severity
 from tensorwise.model.facts.calls import Called, NotSubscriptable
-from tensorwise.model.facts.log import Facts
 from tensorwise.model.names import DATA_LOADER
 from tensorwise.model.values.objects import Instance
 from tensorwise.ruling.api import Complaint, rule
@@ -30,7 +29,7 @@ from tensorwise_rules.queries.operands import quoted
 
 
 @rule("loader/not-indexable", Severity.ERROR)
-def check(fact: NotSubscriptable, facts: Facts) -> Iterator[Complaint]:
+def check(fact: NotSubscriptable) -> Iterator[Complaint]:
     site = fact.where.site
     if fact.owner.cls.name != DATA_LOADER or not isinstance(site.node, ast.Subscript):
         return
@@ -43,7 +42,7 @@ def check(fact: NotSubscriptable, facts: Facts) -> Iterator[Complaint]:
 
 
 @rule("loader/not-indexable", Severity.ERROR, watch="builtins.next")
-def check_next(call: Called, facts: Facts) -> Iterator[Complaint]:
+def check_next(call: Called) -> Iterator[Complaint]:
     site, source = call.where.site, next(iter(call.args), None)
     if not isinstance(source, Instance) or source.cls.name != DATA_LOADER:
         return

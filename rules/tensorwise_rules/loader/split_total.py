@@ -23,7 +23,6 @@ from collections.abc import Iterator
 
 from tensorwise.base.results import Fix, Severity
 from tensorwise.model.facts.data import SplitTotal
-from tensorwise.model.facts.log import Facts
 from tensorwise.ruling.api import Complaint, rule
 from tensorwise.syntax.parsed import Site
 from tensorwise_rules import edits
@@ -31,7 +30,7 @@ from tensorwise_rules.queries.operands import operands, quoted, written_for
 
 
 @rule("loader/split-total", Severity.ERROR)
-def check(fault: SplitTotal, facts: Facts) -> Iterator[Complaint]:
+def check(fault: SplitTotal) -> Iterator[Complaint]:
     site = fault.where.site
     dataset = written_for(site, fault.dataset)
     yield Complaint(

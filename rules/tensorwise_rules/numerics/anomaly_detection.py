@@ -22,7 +22,6 @@ from collections.abc import Iterator
 
 from tensorwise.base.results import Fix, Severity
 from tensorwise.model.facts.core import Program
-from tensorwise.model.facts.log import Facts
 from tensorwise.ruling.api import Complaint, rule
 from tensorwise.syntax import imports
 from tensorwise.syntax.arguments import argument_node
@@ -34,7 +33,7 @@ SWITCHES = ("set_detect_anomaly", "set_anomaly_enabled")
 
 
 @rule("numerics/anomaly-detection", Severity.INFO)
-def check(program: Program, facts: Facts) -> Iterator[Complaint]:
+def check(program: Program) -> Iterator[Complaint]:
     file = program.where.site.file
     if "anomaly" not in file.text:
         return

@@ -25,14 +25,13 @@ from collections.abc import Iterator
 
 from tensorwise.base.results import Fix, Severity
 from tensorwise.model.facts.dtypes import UnsafeToAutocast
-from tensorwise.model.facts.log import Facts
 from tensorwise.ruling.api import Complaint, rule
 from tensorwise_rules.queries import activations
 from tensorwise_rules.queries.operands import note, operation_name, step_place
 
 
 @rule("numerics/bce-under-autocast", Severity.ERROR)
-def check(fault: UnsafeToAutocast, facts: Facts) -> Iterator[Complaint]:
+def check(fault: UnsafeToAutocast) -> Iterator[Complaint]:
     step = activations.producer(fault.operands.get("input"))
     fixes, related = [], []
     if step is not None and step.op == "sigmoid":

@@ -24,7 +24,6 @@ from collections.abc import Iterator
 from tensorwise.base.results import Fix, Severity
 from tensorwise.model.facts.calls import Applied
 from tensorwise.model.facts.core import Operation
-from tensorwise.model.facts.log import Facts
 from tensorwise.model.values.tensor import Tensor
 from tensorwise.ruling.api import Complaint, rule
 from tensorwise.syntax.imports import keyword_of
@@ -39,7 +38,7 @@ ROUNDS_TO_ZERO, ROUNDS_TO_ONE = 40, 8
 
 
 @rule("numerics/log-of-softmax", Severity.WARNING, watch="log log2 log10")
-def check(log: Applied, facts: Facts) -> Iterator[Complaint]:
+def check(log: Applied) -> Iterator[Complaint]:
     probabilities = activations.operand_of(log, "input")
     step = activations.producer(probabilities)
     if probabilities is None or step is None or probabilities.requires_grad is False:

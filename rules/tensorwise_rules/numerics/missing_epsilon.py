@@ -20,7 +20,6 @@ from collections.abc import Iterator
 
 from tensorwise.base.results import Severity
 from tensorwise.model.facts.calls import Applied
-from tensorwise.model.facts.log import Facts
 from tensorwise.model.values.tensor import Tensor
 from tensorwise.ruling.api import Complaint, rule
 from tensorwise_rules.numerics import _zeros as zeros
@@ -32,7 +31,7 @@ SIZES = ("sum", "mean", "norm", "vector_norm", "amax", "max")
 
 
 @rule("numerics/missing-epsilon", Severity.INFO, watch="sqrt pow div")
-def check(applied: Applied, facts: Facts) -> Iterator[Complaint]:
+def check(applied: Applied) -> Iterator[Complaint]:
     divides = applied.name == "div"
     tensor = activations.operand_of(applied, "other" if divides else "input")
     if tensor is None or not tensor.requires_grad or applied.where.grad_enabled is False:

@@ -24,14 +24,13 @@ from collections.abc import Iterator
 
 from tensorwise.base.results import Severity
 from tensorwise.model.facts.data import ArraysListed
-from tensorwise.model.facts.log import Facts
 from tensorwise.ruling.api import Complaint, rule
 from tensorwise_rules import edits
 from tensorwise_rules.queries.operands import quoted, written_for
 
 
 @rule("perf/tensor-from-arrays", Severity.INFO)
-def check(listed: ArraysListed, facts: Facts) -> Iterator[Complaint]:
+def check(listed: ArraysListed) -> Iterator[Complaint]:
     site = listed.where.site
     data = written_for(site, listed.data)
     if data is None or not isinstance(site.node, ast.Call):

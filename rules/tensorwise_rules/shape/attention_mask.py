@@ -23,7 +23,6 @@ from collections.abc import Iterator
 
 from tensorwise.base.results import Fix, Severity
 from tensorwise.base.spelling import spell_shape
-from tensorwise.model.facts.log import Facts
 from tensorwise.model.facts.shapes import AttentionMaskShape
 from tensorwise.model.values.dims import assumptions_of
 from tensorwise.ruling.api import Complaint, rule
@@ -34,7 +33,7 @@ from tensorwise_rules.queries.words import appended, name_of, shape_note, shape_
 
 
 @rule("shape/attention-mask", Severity.ERROR)
-def check(fault: AttentionMaskShape, facts: Facts) -> Iterator[Complaint]:
+def check(fault: AttentionMaskShape) -> Iterator[Complaint]:
     where, mask = fault.where, fault.mask
     meaning = "[batch, keys]" if fault.parameter.endswith("padding_mask") else "[queries, keys]"
     meaning = f"{meaning} = " if len(fault.expected) == 2 else ""

@@ -24,7 +24,6 @@ from collections.abc import Iterator
 
 from tensorwise.base.results import Fix, Severity
 from tensorwise.base.spelling import spell_shape
-from tensorwise.model.facts.log import Facts
 from tensorwise.model.facts.shapes import ChannelsFirstImage, LayerInput
 from tensorwise.model.values.dims import assumptions_of
 from tensorwise.model.values.tensor import Tensor
@@ -44,7 +43,7 @@ from tensorwise_rules.shape._sizes import input_size_fixes
 
 
 @rule("shape/axis-order", Severity.ERROR)
-def check(fault: LayerInput, facts: Facts) -> Iterator[Complaint]:
+def check(fault: LayerInput) -> Iterator[Complaint]:
     found = misplaced_axis(fault) if misfit_of(fault) is Misfit.AXIS_ORDER else None
     if found is None:
         return
@@ -66,7 +65,7 @@ def check(fault: LayerInput, facts: Facts) -> Iterator[Complaint]:
 
 
 @rule("shape/axis-order", Severity.ERROR)
-def check_shown(fault: ChannelsFirstImage, facts: Facts) -> Iterator[Complaint]:
+def check_shown(fault: ChannelsFirstImage) -> Iterator[Complaint]:
     site = fault.where.site
     given = written_for(site, fault.image)
     suffix = ".permute(1, 2, 0)" if isinstance(fault.image, Tensor) else ".transpose(1, 2, 0)"

@@ -50,7 +50,7 @@ KEEP_RANK = frozenset(["linear", "sigmoid", "relu", "tanh", "dropout", "to"])
 
 
 @rule(CODE, Severity.ERROR)
-def check(fault: ShapeFault, facts: Facts) -> Iterator[Complaint]:
+def check(fault: ShapeFault) -> Iterator[Complaint]:
     if (step := blamed(fault, Kind.BARE_SQUEEZE)) is not None:
         yield from _complaints(step, fault.where)
 

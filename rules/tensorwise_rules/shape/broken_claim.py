@@ -23,7 +23,6 @@ from collections.abc import Iterator
 from tensorwise.base.assumptions import Basis, assuming
 from tensorwise.base.results import Severity
 from tensorwise.base.spelling import spell_shape
-from tensorwise.model.facts.log import Facts
 from tensorwise.model.facts.shapes import BrokenClaim
 from tensorwise.model.provenance import origin
 from tensorwise.model.values.containers import items_of
@@ -40,7 +39,7 @@ def _spell(value: Value) -> str:
 
 
 @rule("shape/broken-claim", Severity.ERROR)
-def check(fault: BrokenClaim, facts: Facts) -> Iterator[Complaint]:
+def check(fault: BrokenClaim) -> Iterator[Complaint]:
     site, tensor = fault.where.site, fault.tensor
     field = "dtype" if isinstance(fault.given, DType) else "shape"
     related = note(step_place(origin(tensor, field)), f"it gets its {field} here")

@@ -20,7 +20,6 @@ from collections.abc import Iterator
 
 from tensorwise.base.results import Fix, Severity
 from tensorwise.model.facts.core import Fault
-from tensorwise.model.facts.log import Facts
 from tensorwise.model.facts.shapes import RankMismatch, SizeMismatch, WrongRank
 from tensorwise.model.values.dims import assumptions_of, differs
 from tensorwise.model.values.tensor import Tensor
@@ -46,7 +45,7 @@ def renaming_fixes(fault: Fault, name: str, why: str) -> list[Fix]:
 
 
 @rule(CODE, Severity.ERROR, unless=cause_of)
-def check_numbers(fault: WrongRank, facts: Facts) -> Iterator[Complaint]:
+def check_numbers(fault: WrongRank) -> Iterator[Complaint]:
     if fault.op in JOINS:
         where, members = fault.where, fault.operands["tensors"]
         others = [t for t in members if t.shape] if isinstance(members, tuple) else []
@@ -62,7 +61,7 @@ def check_numbers(fault: WrongRank, facts: Facts) -> Iterator[Complaint]:
 
 
 @rule(CODE, Severity.ERROR, unless=cause_of)
-def check_ranks(fault: RankMismatch, facts: Facts) -> Iterator[Complaint]:
+def check_ranks(fault: RankMismatch) -> Iterator[Complaint]:
     if fault.op not in JOINS:
         return
     where = fault.where
@@ -89,7 +88,7 @@ def _lifting(fault: RankMismatch, short: Tensor, long: Tensor) -> str | None:
 
 
 @rule(CODE, Severity.ERROR, unless=cause_of)
-def check_sizes(fault: SizeMismatch, facts: Facts) -> Iterator[Complaint]:
+def check_sizes(fault: SizeMismatch) -> Iterator[Complaint]:
     if fault.op not in JOINS:
         return
     where, left, right, axis = fault.where, fault.left, fault.right, fault.left_axis

@@ -44,7 +44,7 @@ def _complaint(fact: UnlikeArraysCompared | Called, text: str, *shapes: Shape) -
 
 
 @rule(CODE, Severity.ERROR, needs=Facts.may_blame)
-def check(fact: UnlikeArraysCompared, facts: Facts) -> Iterator[Complaint]:
+def check(fact: UnlikeArraysCompared) -> Iterator[Complaint]:
     text = "these arrays are compared item by item, but their shapes do not match"
     yield _complaint(fact, text, fact.left, fact.right)
 

@@ -23,7 +23,6 @@ from collections.abc import Iterator
 
 from tensorwise.base.results import Severity
 from tensorwise.base.spelling import spell_shape
-from tensorwise.model.facts.log import Facts
 from tensorwise.model.facts.shapes import ElementCount
 from tensorwise.model.values.dims import ANONYMOUS, assumptions_of, equal, on_full_batch, product
 from tensorwise.ruling.api import Complaint, rule
@@ -42,7 +41,7 @@ from tensorwise_rules.shape._flattening import (
 
 
 @rule("shape/element-count", Severity.ERROR, unless=cause_of)
-def check(fault: ElementCount, facts: Facts) -> Iterator[Complaint]:
+def check(fault: ElementCount) -> Iterator[Complaint]:
     where, tensor, requested = fault.where, fault.input, fault.requested
     name, wanted = subject(where, tensor), spell_shape(requested)
     given = expression_of(where.site, tensor)

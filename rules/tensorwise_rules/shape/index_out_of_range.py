@@ -43,7 +43,7 @@ CODE = "shape/index-out-of-range"
 
 
 @rule(CODE, Severity.ERROR)
-def check(fault: IndexOutOfRange, facts: Facts) -> Iterator[Complaint]:
+def check(fault: IndexOutOfRange) -> Iterator[Complaint]:
     where, tensor = fault.where, fault.input
     size = tensor.dims[fault.axis]
     yield Complaint(

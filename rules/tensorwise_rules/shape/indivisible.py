@@ -17,7 +17,6 @@ from __future__ import annotations
 from collections.abc import Iterator
 
 from tensorwise.base.results import Severity
-from tensorwise.model.facts.log import Facts
 from tensorwise.model.facts.shapes import Indivisible
 from tensorwise.model.values.dims import Traced, assumptions_of
 from tensorwise.ruling.api import Complaint, rule
@@ -27,7 +26,7 @@ from tensorwise_rules.shape._resizing import resize_fixes
 
 
 @rule("shape/indivisible", Severity.ERROR)
-def check(fault: Indivisible, facts: Facts) -> Iterator[Complaint]:
+def check(fault: Indivisible) -> Iterator[Complaint]:
     site, total, parts = fault.where.site, fault.total, fault.parts
     related, fixes = [], []
     for size, name in ((total, fault.total_name), (parts, fault.parts_name)):

@@ -20,7 +20,6 @@ from functools import cache
 
 from tensorwise.base.results import Fix, Severity
 from tensorwise.base.spelling import spell_shape
-from tensorwise.model.facts.log import Facts
 from tensorwise.model.facts.shapes import (
     AxisTooShort,
     CannotExpand,
@@ -53,7 +52,7 @@ from tensorwise_rules.shape.pattern import PATTERN_FAULTS
 
 
 @rule("shape/invalid-argument", Severity.ERROR, unless=cause_of)
-def check(fault: ShapeFault, facts: Facts) -> Iterator[Complaint]:
+def check(fault: ShapeFault) -> Iterator[Complaint]:
     if _has_a_rule(fault):
         return
     tensors = tensors_in(fault)

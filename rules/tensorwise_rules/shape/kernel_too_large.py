@@ -21,7 +21,6 @@ from __future__ import annotations
 from collections.abc import Iterator
 
 from tensorwise.base.results import Fix, Severity
-from tensorwise.model.facts.log import Facts
 from tensorwise.model.facts.shapes import KernelTooLarge
 from tensorwise.model.values.dims import Traced, assumptions_of
 from tensorwise.ruling.api import Complaint, rule
@@ -32,7 +31,7 @@ from tensorwise_rules.shape._sizes import explain_axis
 
 
 @rule("shape/kernel-too-large", Severity.ERROR)
-def check(fault: KernelTooLarge, facts: Facts) -> Iterator[Complaint]:
+def check(fault: KernelTooLarge) -> Iterator[Complaint]:
     where, tensor = fault.where, fault.input
     size = tensor.dims[fault.axis]
     padded = f", {fault.padded} with padding" if fault.padded != size else ""

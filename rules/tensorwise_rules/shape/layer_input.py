@@ -80,7 +80,7 @@ def _as_colour(fault: LayerInput) -> list[Fix]:
 
 
 @rule("shape/layer-input", Severity.ERROR)
-def check_image_size(fault: ImageSize, facts: Facts) -> Iterator[Complaint]:
+def check_image_size(fault: ImageSize) -> Iterator[Complaint]:
     where, (height, width) = fault.where, fault.input.dims[2:]
     yield Complaint(
         f"{quoted(callee_of(where.site), 'the model')} takes only images of {fault.edge} × "

@@ -20,7 +20,6 @@ from collections.abc import Iterator
 
 from tensorwise.base.results import Fix, Severity
 from tensorwise.base.spelling import spell_shape
-from tensorwise.model.facts.log import Facts
 from tensorwise.model.facts.shapes import TargetShape
 from tensorwise.model.values.dims import assumptions_of, on_full_batch, product
 from tensorwise.model.values.tensor import Shape
@@ -37,7 +36,7 @@ BY_INDEX = ("cross_entropy", "nll_loss")
 
 
 @rule("shape/loss-target", Severity.ERROR, unless=cause_of)
-def check(fault: TargetShape, facts: Facts) -> Iterator[Complaint]:
+def check(fault: TargetShape) -> Iterator[Complaint]:
     where, output, target = fault.where, fault.input, fault.target
     reading = ""
     if fault.op in BY_INDEX and len(output.shape or ()) > 2:

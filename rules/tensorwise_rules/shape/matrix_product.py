@@ -19,7 +19,6 @@ from __future__ import annotations
 from collections.abc import Iterator
 
 from tensorwise.base.results import Fix, Severity
-from tensorwise.model.facts.log import Facts
 from tensorwise.model.facts.shapes import EinsumSize, InnerMismatch
 from tensorwise.model.values.dims import assumptions_of
 from tensorwise.ruling.api import Complaint, rule
@@ -35,7 +34,7 @@ SWAP = ".transpose(-2, -1)"
 
 
 @rule(CODE, Severity.ERROR, unless=cause_of)
-def check(fault: InnerMismatch, facts: Facts) -> Iterator[Complaint]:
+def check(fault: InnerMismatch) -> Iterator[Complaint]:
     where, left, right = fault.where, fault.left, fault.right
     columns = left.dims[fault.left_axis] if left.shape else left.trailing
     rows = right.dims[fault.right_axis]
@@ -65,7 +64,7 @@ def _transposing(fault: InnerMismatch) -> list[Fix]:
 
 
 @rule(CODE, Severity.ERROR, unless=cause_of)
-def check_einsum(fault: EinsumSize, facts: Facts) -> Iterator[Complaint]:
+def check_einsum(fault: EinsumSize) -> Iterator[Complaint]:
     where, left, right = fault.where, fault.left, fault.right
     sizes = left.dims[fault.left_axis], right.dims[fault.right_axis]
     yield Complaint(

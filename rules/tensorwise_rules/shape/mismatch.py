@@ -23,7 +23,6 @@ from collections.abc import Iterator
 from tensorwise.base.results import Fix, Severity
 from tensorwise.base.spelling import spell_shape
 from tensorwise.model.facts.core import Where
-from tensorwise.model.facts.log import Facts
 from tensorwise.model.facts.shapes import (
     EinsumSize,
     InnerMismatch,
@@ -55,7 +54,7 @@ def _size(tensor: Tensor, axis: int) -> object:
 
 
 @rule(CODE, Severity.ERROR, unless=cause_of)
-def check(fault: SizeMismatch, facts: Facts) -> Iterator[Complaint]:
+def check(fault: SizeMismatch) -> Iterator[Complaint]:
     if isinstance(fault, (InnerMismatch, EinsumSize)) or fault.op in JOINS:
         return
     if isinstance(fault, Misaligned):
@@ -144,7 +143,7 @@ def _from_here_on(where: Where, tensor: Tensor, suffix: str) -> list[Fix]:
 
 
 @rule(CODE, Severity.ERROR)
-def check_in_place(fault: InPlaceGrowth, facts: Facts) -> Iterator[Complaint]:
+def check_in_place(fault: InPlaceGrowth) -> Iterator[Complaint]:
     where, target = fault.where, fault.target
     others = [t for t in fault.operands.values() if isinstance(t, Tensor) and t is not target]
     fixes = []

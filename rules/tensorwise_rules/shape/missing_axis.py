@@ -21,7 +21,6 @@ from collections.abc import Iterator
 
 from tensorwise.base.results import Severity
 from tensorwise.model.facts.core import Fault
-from tensorwise.model.facts.log import Facts
 from tensorwise.model.facts.shapes import LayerInput, ShapeFault, WrongRank
 from tensorwise.model.provenance import history
 from tensorwise.model.values.dims import assumptions_of, on_full_batch
@@ -41,7 +40,7 @@ BATCHED_ONLY = ("batch_norm", "features", "interpolate", "grid_sample")
 
 
 @rule(CODE, Severity.ERROR)
-def check_channel(fault: LayerInput, facts: Facts) -> Iterator[Complaint]:
+def check_channel(fault: LayerInput) -> Iterator[Complaint]:
     if misfit_of(fault) is not Misfit.MISSING_AXIS:
         return
     where, tensor = fault.where, fault.input
@@ -81,7 +80,7 @@ def _channels(fault: WrongRank) -> object:
 
 
 @rule(CODE, Severity.ERROR)
-def check_batch(fault: ShapeFault, facts: Facts) -> Iterator[Complaint]:
+def check_batch(fault: ShapeFault) -> Iterator[Complaint]:
     actor = operation_name(fault.where)
     if isinstance(fault, WrongRank) and lacks_batch(fault) and cause_of(fault) is None:
         yield _complaint(fault, fault.input, f"{actor} needs {axes(min(fault.allowed))}")

@@ -20,7 +20,6 @@ import ast
 from collections.abc import Iterator
 
 from tensorwise.base.results import Fix, Severity
-from tensorwise.model.facts.log import Facts
 from tensorwise.model.facts.shapes import LayerInput
 from tensorwise.model.provenance import origin
 from tensorwise.model.values.dims import assumptions_of
@@ -40,7 +39,7 @@ from tensorwise_rules.shape._sizes import size_argument
 
 
 @rule("shape/missing-flatten", Severity.ERROR)
-def check(fault: LayerInput, facts: Facts) -> Iterator[Complaint]:
+def check(fault: LayerInput) -> Iterator[Complaint]:
     if misfit_of(fault) is not Misfit.NOT_FLATTENED:
         return
     where, maps = fault.where, fault.input

@@ -20,7 +20,6 @@ import ast
 from collections.abc import Iterator
 
 from tensorwise.base.results import Fix, Severity
-from tensorwise.model.facts.log import Facts
 from tensorwise.model.facts.shapes import AxisCount, AxisOutOfRange
 from tensorwise.ruling.api import Complaint, rule
 from tensorwise.syntax.parsed import Site
@@ -40,7 +39,7 @@ CODE = "shape/no-such-axis"
 
 
 @rule(CODE, Severity.ERROR, unless=cause_of)
-def check(fault: AxisOutOfRange, facts: Facts) -> Iterator[Complaint]:
+def check(fault: AxisOutOfRange) -> Iterator[Complaint]:
     where, tensor = fault.where, fault.input
     yield Complaint(
         f"{actor(where)} is given axis {fault.axis}, but {name_of(where, tensor)} has "
@@ -66,7 +65,7 @@ def _fixes(fault: AxisOutOfRange) -> list[Fix]:
 
 
 @rule(CODE, Severity.ERROR, unless=cause_of)
-def check_count(fault: AxisCount, facts: Facts) -> Iterator[Complaint]:
+def check_count(fault: AxisCount) -> Iterator[Complaint]:
     where, tensor = fault.where, fault.input
     yield Complaint(
         f"{actor(where)} names {axes(fault.given)}, but "

@@ -17,7 +17,6 @@ from __future__ import annotations
 from collections.abc import Iterator
 
 from tensorwise.base.results import Severity
-from tensorwise.model.facts.log import Facts
 from tensorwise.model.facts.shapes import (
     EinsumOperands,
     EinsumRank,
@@ -35,7 +34,7 @@ PATTERN_FAULTS = (EinsumOperands, EinsumRank, PatternNames, PatternRank, Pattern
 
 
 @rule("shape/pattern", Severity.ERROR)
-def check(fault: ShapeFault, facts: Facts) -> Iterator[Complaint]:
+def check(fault: ShapeFault) -> Iterator[Complaint]:
     where = fault.where
     match fault:
         case EinsumOperands(terms=terms, given=given):

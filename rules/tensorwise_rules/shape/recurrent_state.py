@@ -20,7 +20,6 @@ from collections.abc import Iterator
 
 from tensorwise.base.results import Edit, Fix, Severity
 from tensorwise.base.spelling import spell_shape
-from tensorwise.model.facts.log import Facts
 from tensorwise.model.facts.shapes import StateShape
 from tensorwise.model.values.containers import members_of
 from tensorwise.model.values.dims import Dim, assumptions_of, differs
@@ -46,7 +45,7 @@ MEANINGS = {
 
 
 @rule(CODE, Severity.ERROR, unless=cause_of)
-def check(fault: StateShape, facts: Facts) -> Iterator[Complaint]:
+def check(fault: StateShape) -> Iterator[Complaint]:
     where, state, expected = fault.where, fault.state, fault.expected
     meaning = MEANINGS[len(expected)]
     if fault.op.endswith("_cell") and len(expected) == 2:

@@ -24,7 +24,6 @@ from __future__ import annotations
 from collections.abc import Iterator
 
 from tensorwise.base.results import Severity
-from tensorwise.model.facts.log import Facts
 from tensorwise.model.facts.refusals import Refusal
 from tensorwise.model.provenance import origin
 from tensorwise.ruling.api import Complaint, rule
@@ -35,7 +34,7 @@ MAX_WORDS = 240
 
 
 @rule("shape/refused", Severity.ERROR)
-def check(fault: Refusal, facts: Facts) -> Iterator[Complaint]:
+def check(fault: Refusal) -> Iterator[Complaint]:
     where, tensor = fault.where, fault.input
     callee = quoted(callee_of(where.site), "the model" if where.modules else "this call")
     reason = f" at its test `{fault.check}`" if fault.check else ""

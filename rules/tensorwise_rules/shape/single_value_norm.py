@@ -20,7 +20,6 @@ from collections.abc import Iterator
 
 from tensorwise.base.results import Fix, Severity
 from tensorwise.model.facts.core import Where
-from tensorwise.model.facts.log import Facts
 from tensorwise.model.facts.shapes import SingleValuePerChannel
 from tensorwise.ruling.api import Complaint, rule
 from tensorwise_rules.edits import lines
@@ -31,7 +30,7 @@ from tensorwise_rules.shape._causes import cause_of
 
 
 @rule("shape/single-value-norm", Severity.ERROR, unless=cause_of)
-def check(fault: SingleValuePerChannel, facts: Facts) -> Iterator[Complaint]:
+def check(fault: SingleValuePerChannel) -> Iterator[Complaint]:
     where, tensor = fault.where, fault.input
     batch, is_batch_norm = loader_batch(tensor.dims[0]), fault.op == "batch_norm"
     related = note(batch.site, "this loader gives batches of one") if batch else shape_note(tensor)

@@ -60,7 +60,7 @@ CODE = "shape/swallowed-batch"
 
 
 @rule(CODE, Severity.ERROR)
-def check(fault: ShapeFault, facts: Facts) -> Iterator[Complaint]:
+def check(fault: ShapeFault) -> Iterator[Complaint]:
     step = blamed(fault, Kind.SWALLOWED_BATCH)
     site = step_place(step) if step else None
     if step is None or site is None:

@@ -20,7 +20,6 @@ import math
 from collections.abc import Iterator
 
 from tensorwise.base.results import Fix, Severity
-from tensorwise.model.facts.log import Facts
 from tensorwise.model.facts.shapes import WrongRank
 from tensorwise.model.values.tensor import Tensor
 from tensorwise.ruling.api import Complaint, rule
@@ -44,7 +43,7 @@ NORM_FOR_RANK = {2: "BatchNorm1d", 3: "BatchNorm1d", 4: "BatchNorm2d", 5: "Batch
 
 
 @rule("shape/wrong-rank", Severity.ERROR, unless=cause_of)
-def check(fault: WrongRank, facts: Facts) -> Iterator[Complaint]:
+def check(fault: WrongRank) -> Iterator[Complaint]:
     if fault.op in JOINS or lacks_batch(fault):
         return
     where, tensor = fault.where, fault.input

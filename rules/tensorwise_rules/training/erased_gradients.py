@@ -60,7 +60,7 @@ def check(step: Stepped, facts: Facts) -> Iterator[Complaint]:
 
 
 @rule("training/erased-gradients", Severity.WARNING)
-def check_untracked(step: Untracked, facts: Facts) -> Iterator[Complaint]:
+def check_untracked(step: Untracked) -> Iterator[Complaint]:
     """Three statements in a row show the mistake, even if we do not know the optimizer."""
     statement = step.where.site.statement
     block = lines.block_of(statement) if step.method == "step" else []

@@ -30,7 +30,6 @@ from collections.abc import Iterator
 
 from tensorwise.base.results import Severity
 from tensorwise.model.facts.core import Program
-from tensorwise.model.facts.log import Facts
 from tensorwise.ruling.api import Complaint, rule
 from tensorwise.syntax import imports
 from tensorwise.syntax.parsed import Site
@@ -43,7 +42,7 @@ RANDOMLY_INITIALISED = {f"torch.nn.{name}" for name in LAYERS.split()}
 
 
 @rule("training/layer-made-in-forward", Severity.WARNING)
-def check(program: Program, facts: Facts) -> Iterator[Complaint]:
+def check(program: Program) -> Iterator[Complaint]:
     file = program.where.site.file
     if "forward" not in file.text:
         return

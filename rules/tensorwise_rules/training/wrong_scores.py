@@ -110,7 +110,7 @@ def _fixes(loss: Applied, scores: Tensor, step: Tensor) -> Iterator[Fix]:
 
 
 @rule("training/wrong-scores", Severity.WARNING, watch="kl_div")
-def check_target(loss: Applied, facts: Facts) -> Iterator[Complaint]:
+def check_target(loss: Applied) -> Iterator[Complaint]:
     step = activations.producer(loss.operands.get("target"))
     is_expected = loss.operands.get("log_target", False) is not False
     if step is None or step.op != "log_softmax" or is_expected:

@@ -41,7 +41,7 @@ class Complaint:
         return self.at or self.fact.where.site
 
 
-Check = TypeVar("Check", bound=Callable[[Any, Facts], Iterable[Complaint]])
+Check = TypeVar("Check", bound=Callable[..., Iterable[Complaint]])
 
 
 @dataclass
@@ -83,6 +83,7 @@ def rule(
 ) -> Callable[[Check], Check]:
     """Registers a check for the facts of the type that its first parameter is annotated with.
 
+    A check that needs more than its own fact takes the run's `Facts` as a second parameter.
     The docstring of the check's module is the rule's documentation. A rule may have several checks.
     watch: for `Applied` and `Called`, the space-separated names of the ops or calls.
     consults: further such names, whose facts the check looks up with `Facts.of`.
@@ -99,7 +100,8 @@ def rule(
         doc = (module.__doc__ or "").strip()
         declared = _RULES.setdefault(code, Rule(code, severity, doc, default))
         names = frozenset(watch.split())
-        declared.subscriptions.append(Subscription(kind, names, check, unless, needs))
+        run = check if check.__code__.co_argcount > 1 else lambda fact, facts: check(fact)
+        declared.subscriptions.append(Subscription(kind, names, run, unless, needs))
         declared.consulted.update(consults.split())
         declared.absence |= absence
         return check
