@@ -8,7 +8,7 @@ import pytest
 
 ENDLESS = """\
 import multiprocessing, os, sys
-from tensorwise.cli.workers import run_each
+from tensorwise.cli import workers
 
 def work(file):
     os.write(1, b"%d\\n" % os.getpid())
@@ -17,7 +17,8 @@ def work(file):
 
 if __name__ == "__main__":
     multiprocessing.set_start_method(sys.argv[1])
-    run_each(work, ["a.py", "b.py"], 2, int)
+    workers._worth_starting = len
+    workers.Workers(int).run_each(work, ["a.py", "b.py"])
 """
 
 

@@ -3,23 +3,20 @@
 from __future__ import annotations
 
 from collections.abc import Callable, Mapping, Sequence
+from contextlib import closing
 from dataclasses import replace
 from functools import partial
 from pathlib import Path
-from typing import TypeVar
 
 from tensorwise.base.results import Finding, Fix, Problem, Report
 from tensorwise.check.analysis import merge
 from tensorwise.check.garbage import prepare_process, tidy_now_and_then
 from tensorwise.check.runs import Runs, run
-from tensorwise.cli import workers
 from tensorwise.cli.cache.results import kept_or_made, without_texts
 from tensorwise.cli.inputs import Inputs
-from tensorwise.cli.progress import with_progress
+from tensorwise.cli.workers import Workers
 from tensorwise.project.configuration import Overrides
 from tensorwise.project.workspace import Workspace
-
-T = TypeVar("T")
 
 # Enough for the shared modules of a large library, which every file would parse again.
 _CACHED_CHARACTERS = 5_000_000
@@ -44,17 +41,25 @@ class Batch:
         """`buffers` stand in for files' texts. Only the programs that they affect are run again."""
         buffers = {**self._piped, **buffers}
         self._runs.forget_readers({path for path, _ in buffers.items() ^ self._buffers.items()})
-        self._buffers = buffers
+        self._buffers, inputs = buffers, self.inputs
+        start = partial(_open_workspace, inputs.roots, inputs.python, inputs.overrides, buffers)
+        with closing(Workers(start)) as workers:
+            report = self._analyzed(workers)
+            # Only `shapes` asks for hints, and it shows no fixes.
+            return report if self._hints else self._verified(workers, report)
+
+    def _analyzed(self, workers: Workers) -> Report:
         files = [it for it in self._runs.missing(self.files) if it not in self._unread]
-        reports = self._reports(partial(_run, hints=self._hints), dict.fromkeys(files, self._hints))
+        work = partial(_run, hints=self._hints)
+        reports = self._reports(workers, work, dict.fromkeys(files, self._hints))
         for path, report in zip(files, reports, strict=True):
-            if path in buffers or report.texts.get(path) or self._text_or_drop(path) is not None:
+            is_read = path in self._buffers or report.texts.get(path)
+            if is_read or self._text_or_drop(path) is not None:
                 self._runs.reports[path] = report
         report = self._runs.merged()
         report.problems = merge([Report(problems=self._problems + report.problems)]).problems
         report.findings = [self._with_fitting_fixes(it, report.texts) for it in report.findings]
-        # Only `shapes` asks for hints, and it shows no fixes.
-        return report if self._hints else self._verified(report)
+        return report
 
     def is_complete(self, report: Report) -> bool:
         """Whether each file was read, and analysed to its end. A skipped statement is allowed."""
@@ -90,7 +95,7 @@ class Batch:
 
         return replace(finding, fixes=tuple(filter(fits, finding.fixes)))
 
-    def _verified(self, report: Report) -> Report:
+    def _verified(self, workers: Workers, report: Report) -> Report:
         fixable: dict[Path, list[Finding]] = {}
         for finding in report.findings:
             if finding.fixes:
@@ -107,30 +112,15 @@ class Batch:
             parts[path] = Report(findings, texts=texts, readers=readers)
         others = [finding for finding in report.findings if not finding.fixes]
         given = {path: without_texts(part) for path, part in parts.items()}
-        done = self._reports(partial(_verify, parts), given)
+        done = self._reports(workers, partial(_verify, parts), given)
         return merge([replace(report, findings=others), *done])
 
     def _reports(
-        self, work: Callable[[Path], Report], given: Mapping[Path, object]
+        self, workers: Workers, work: Callable[[Path], Report], given: Mapping[Path, object]
     ) -> list[Report]:
         if self._buffers:  # the cache knows only the disk
-            return self._for_each(work, list(given))
-        return kept_or_made(self.inputs, given, work, self._for_each, Report)
-
-    def _for_each(self, work: Callable[[Path], T], files: list[Path]) -> list[T]:
-        if not files:
-            return []
-        processes = workers.worth_starting(files)
-        inputs = self.inputs
-        start = partial(
-            _open_workspace, inputs.roots, inputs.python, inputs.overrides, self._buffers
-        )
-        if processes < 2:
-            start()
-            return list(with_progress(map(work, files), len(files)))
-
-        prepare_process()  # once, where workers are forked
-        return workers.run_each(work, files, processes, start)
+            return workers.run_each(work, list(given))
+        return kept_or_made(self.inputs, given, work, workers.run_each, Report)
 
 
 _workspace: Workspace  # one for each process, so that its files are parsed once

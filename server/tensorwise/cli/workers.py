@@ -8,11 +8,16 @@ import sys
 import threading
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager, suppress
+from functools import cache
 from pathlib import Path
-from typing import TypeVar
+from typing import TYPE_CHECKING, TypeVar
 
+from tensorwise.check.garbage import prepare_process
 from tensorwise.cli.progress import with_progress
 from tensorwise.cli.status import Failure
+
+if TYPE_CHECKING:
+    from concurrent.futures import Executor
 
 # Neighbouring files share imports, so they go together; several chunks even out the load.
 _CHUNKS_PER_PROCESS = 8
@@ -29,7 +34,7 @@ def cores() -> int:
     return min(os.cpu_count() or 1, 61)  # the most that a pool on Windows accepts
 
 
-def worth_starting(files: Sequence[Path]) -> int:
+def _worth_starting(files: Sequence[Path]) -> int:
     """How many processes."""
     forks = sys.platform == "linux" and sys.version_info < (3, 14)
     return min(
@@ -45,31 +50,60 @@ def _size(files: Sequence[Path]) -> int:
     return total
 
 
-def run_each(
-    work: Callable[[Path], Result], files: Sequence[Path], processes: int, start: Callable[[], None]
+class Workers:
+    """Each process calls `start` once, and keeps what it has read for later work."""
+
+    def __init__(self, start: Callable[[], None]) -> None:
+        self._start = start
+        self._start_here = cache(start)
+        self._processes = 0
+        self._pool: Executor | None = None
+
+    def close(self) -> None:
+        if self._pool is not None:
+            self._pool.shutdown()
+
+    def run_each(self, work: Callable[[Path], Result], files: Sequence[Path]) -> list[Result]:
+        """What `work` gives for each file. It must pickle, as must `start`."""
+        if not files:
+            return []
+        if self._pool is None:
+            self._processes = _worth_starting(files)
+            if self._processes < 2:
+                self._start_here()
+                return list(with_progress(map(work, files), len(files)))
+            self._pool = _pool(self._processes, self._start)
+        return _share_out(self._pool, self._processes, work, files)
+
+
+def _pool(processes: int, start: Callable[[], None]) -> Executor:
+    from concurrent.futures.process import ProcessPoolExecutor
+
+    prepare_process()  # once, where workers are forked
+    with _away_from_the_project():
+        return ProcessPoolExecutor(processes, initializer=_start_worker, initargs=(start,))
+
+
+def _share_out(
+    pool: Executor, processes: int, work: Callable[[Path], Result], files: Sequence[Path]
 ) -> list[Result]:
-    """What `work` gives for each file. Each process calls `start` first. Both must pickle."""
-    from concurrent.futures import as_completed
-    from concurrent.futures.process import BrokenProcessPool, ProcessPoolExecutor
+    from concurrent.futures import BrokenExecutor, as_completed
     from multiprocessing import active_children
 
     size = min(max(1, len(files) // (processes * _CHUNKS_PER_PROCESS)), _MAX_CHUNK)
     chunks = [files[first : first + size] for first in range(0, len(files), size)]
     chunks.sort(key=_size, reverse=True)  # so that no long one starts last
-    with _away_from_the_project():
-        pool = ProcessPoolExecutor(processes, initializer=_start_worker, initargs=(start,))
-    with pool:
-        try:
-            with _away_from_the_project():
-                jobs = [pool.submit(_run_chunk, work, chunk) for chunk in chunks]
-            done = (pair for job in as_completed(jobs) for pair in job.result())
-            results = dict(with_progress(done, len(files)))
-        except BrokenProcessPool:
-            raise Failure("a worker process was killed, perhaps for lack of memory") from None
-        except KeyboardInterrupt:
-            for worker in active_children():  # or leaving the pool would wait for their work
-                worker.terminate()
-            raise
+    try:
+        with _away_from_the_project():
+            jobs = [pool.submit(_run_chunk, work, chunk) for chunk in chunks]
+        done = (pair for job in as_completed(jobs) for pair in job.result())
+        results = dict(with_progress(done, len(files)))
+    except BrokenExecutor:
+        raise Failure("a worker process was killed, perhaps for lack of memory") from None
+    except KeyboardInterrupt:
+        for worker in active_children():  # or closing the pool would wait for their work
+            worker.terminate()
+        raise
     return [results[path] for path in files]
 
 

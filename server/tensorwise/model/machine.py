@@ -133,6 +133,8 @@ class Machine(ABC):
         self.called: list[Function] = []
         self.names_read: set[str] = set()  # attributes, of any object
         self.recordings: dict[object, Any] = {}  # of calls, for replay
+        # Constants as fingerprints list them, by `id`. Each entry keeps its constant alive.
+        self.described: dict[int, tuple[object, ...]] = {}
         self.mappers: tuple[Call | None, ...] = ()  # the calls from which `Dataset.map` is running
         self._answers: dict[object, Any] = {}
 

@@ -91,7 +91,7 @@ def children(module: Instance) -> list[tuple[Value, Instance]]:
             for option in options_of(value):
                 if isinstance(option, Instance) and option.cls.is_module:
                     found.setdefault(option, name)
-    return [(name, child) for child, name in found.items()] if found else []
+    return [(name, child) for child, name in found.items()]
 
 
 def own_tensors(module: Instance, parameters: bool, buffers: bool) -> list[tuple[Value, Tensor]]:

@@ -21,7 +21,7 @@ from tensorwise.model.values.tensor import Presumed, Tensor
 from tensorwise.model.values.unknown import MISSING, Failed, Value, options_of, without_none
 from tensorwise.syntax.parsed import ParsedFile, Site
 from tensorwise.syntax.resolving import variables
-from tensorwise.syntax.walking import nodes_of
+from tensorwise.syntax.walking import last_name, nodes_of
 
 _CONTAINERS: dict[type, type] = {List: list, Dict: dict, Many: tuple, tuple: tuple}
 
@@ -76,29 +76,21 @@ class Audit:
 
 
 class AuditedRun(Run):
-    audit: Audit
+    """Of a program with the fix."""
 
-    def start(self, audit: Audit) -> AuditedRun:
+    def start(self, audit: Audit) -> None:
         self.audit = audit
-        self.obscured: list[Visit] = []  # whose value a fault has taken away
-        self.computed: list[Visit] = []  # that gave a tensor of known shape
         self._looks: dict[ast.expr, tuple[object, ...]] = {}
-        return self
 
     def evaluate(self, node: ast.expr) -> Value:
         audit = self.audit
-        if node in audit.names and not _is_bound(self.frame.scope, getattr(node, "id", "")):
+        if node in audit.names and not _is_bound(self.frame.scope, last_name(node)):
             audit.is_unsound = True
         value = expressions.evaluate(self, node)
         audit.evaluated.add(node)
-        if isinstance(value, Failed) or (isinstance(value, Tensor) and value.misplaced):
-            self.obscured.append(self._visit(node))
-        elif isinstance(value, Tensor) and value.site and value.site.node is node:
-            if value.shape is not None and not self.muted and not value.excused:
-                self.computed.append(self._visit(node))
-        if isinstance(node, ast.Call) and isinstance(node.func, ast.Attribute):
+        if self._looks and isinstance(node, ast.Call) and isinstance(node.func, ast.Attribute):
             if (look := self._looks.pop(node.func.value, None)) and _is_changed(look, value):
-                audit.conversions.append(self._visit(node))
+                audit.conversions.append(_visit(self, node))
         if node in audit.members:
             self._note_owner(node, value)
         return value
@@ -118,15 +110,34 @@ class AuditedRun(Run):
         if isinstance(owner, Tensor) and not self.seeded:
             self._looks[node] = _look(owner)
 
-    def _visit(self, node: ast.expr) -> Visit:
-        return Visit(Site(self.frame.file, node), self.call_stack)
 
-    def faults(self) -> Iterator[Visit]:
-        for fault in self.facts.of(Fault):
-            site, call = fault.where.site, fault.where.call
-            while call is not None and call.site.node is site.node:  # into a layer of torch's
-                call = call.caller
-            yield Visit(site, call)
+class Baseline(Run):
+    """Of a program as it is."""
+
+    def start(self) -> None:
+        self.obscured: list[Visit] = []  # whose value a fault has taken away
+        self.computed: list[Visit] = []  # that gave a tensor of known shape
+
+    def evaluate(self, node: ast.expr) -> Value:
+        value = expressions.evaluate(self, node)
+        if isinstance(value, Failed) or (isinstance(value, Tensor) and value.misplaced):
+            self.obscured.append(_visit(self, node))
+        elif isinstance(value, Tensor) and value.site and value.site.node is node:
+            if value.shape is not None and not self.muted and not value.excused:
+                self.computed.append(_visit(self, node))
+        return value
+
+
+def _visit(run: Run, node: ast.expr) -> Visit:
+    return Visit(Site(run.frame.file, node), run.call_stack)
+
+
+def faults_of(run: Run) -> Iterator[Visit]:
+    for fault in run.facts.of(Fault):
+        site, call = fault.where.site, fault.where.call
+        while call is not None and call.site.node is site.node:  # into a layer of torch's
+            call = call.caller
+        yield Visit(site, call)
 
 
 def _is_bound(start: Scope, name: str) -> bool:

@@ -9,13 +9,13 @@ from dataclasses import dataclass, field
 from enum import IntEnum
 from functools import cached_property, partial
 from pathlib import Path
-from typing import NamedTuple
+from typing import Generic, NamedTuple, TypeVar
 
 from tensorwise.base.results import Finding, Problem, Severity
 from tensorwise.base.source import Span
 from tensorwise.check.analysis import findings_of
 from tensorwise.check.fixing import by_line
-from tensorwise.check.verification.audit import Audit, AuditedRun, Visit
+from tensorwise.check.verification.audit import Audit, AuditedRun, Baseline, Visit, faults_of
 from tensorwise.check.verification.configs import changes_only_numbers
 from tensorwise.check.verification.patch import Patch
 from tensorwise.check.verification.wording import is_well_formed
@@ -33,6 +33,7 @@ from tensorwise.syntax.walking import nodes_of
 # Methods whose owner is a tensor. A fix writes `reshape` only in the place of `view`.
 _TELLING = ("numpy", "reshape", "reshape_as")
 Route = tuple[Span, ...]  # an expression and the calls that led to it, innermost first
+R = TypeVar("R", bound=Run)
 
 
 class Effect(IntEnum):
@@ -50,9 +51,8 @@ HARMFUL = Verdict(Effect.HARMS)
 
 
 @dataclass
-class Observed:
-    audit: Audit
-    runs: list[AuditedRun] = field(default_factory=list)
+class Observed(Generic[R]):
+    runs: list[R] = field(default_factory=list)
     problems: list[Problem] = field(default_factory=list)
     # For each program. What fails and what works is known without them.
     rules: list[Callable[[], list[Finding]]] = field(default_factory=list)
@@ -93,7 +93,7 @@ class Trial:
                 if not is_well_formed(old[path], workspace.current(path), patch):
                     return HARMFUL
                 audit.watch(workspace.current(path), patch)
-            after = self._observe(audit)
+            after = self._observe(AuditedRun, lambda run: run.start(audit))
             found = [(patch.before(it.span), it) for it in after.findings]
         mixed = any(len(forms - {None}) > 1 for forms in audit.forms.values())
         if audit.is_unsound or mixed or (after.crashes and after.crashes > self._before.crashes):
@@ -103,7 +103,7 @@ class Trial:
             near = aims.get((at.path, at.line), ())
             if any(finding.code == aim.code and _is_within(at, aim.span) for aim in near):
                 return HARMFUL
-        faults = {_route(visit, patch) for run in after.runs for visit in run.faults()}
+        faults = {_route(visit, patch) for run in after.runs for visit in faults_of(run)}
         if any(route in self._working for route in faults):
             return HARMFUL
         if self._changes_a_working_call(audit.conversions, patch):
@@ -115,37 +115,37 @@ class Trial:
         ):
             return HARMFUL
         reveals = any(finding.severity is not Severity.INFO for finding in added)
-        doubts = tuple(map(patch.before, _with_unknown_owners(after)))
+        doubts = tuple(map(patch.before, _with_unknown_owners(audit, after.runs)))
         return Verdict(Effect.REVEALS if reveals else Effect.CURES, doubts)
 
-    def _observe(self, audit: Audit) -> Observed:
-        observed, workspace = Observed(audit), self._workspace
+    def _observe(self, kind: type[R], prepare: Callable[[R], object]) -> Observed[R]:
+        observed, workspace = Observed[R](), self._workspace
         problems = observed.problems
+
+        def start(file: ParsedFile, gpu: bool) -> Run:
+            prepare(run := kind(file, workspace, gpu, self._cancelled))
+            run.watched = watched_names()
+            return run
+
         for path in self._programs:
             workspace.begin()
-            start = partial(self._start, workspace.parsed(path), audit)
-            runs = run_worlds(start, problems, faults_suffice=True)
-            observed.runs += [run for run in runs if isinstance(run, AuditedRun)]
+            runs = run_worlds(partial(start, workspace.parsed(path)), problems, faults_suffice=True)
+            observed.runs += [run for run in runs if isinstance(run, kind)]
             observed.rules.append(partial(findings_of, runs, path, workspace, problems))
         return observed
 
-    def _start(self, file: ParsedFile, audit: Audit, gpu: bool) -> Run:
-        run = AuditedRun(file, self._workspace, gpu, self._cancelled).start(audit)
-        run.watched = watched_names()
-        return run
-
     @cached_property
-    def _before(self) -> Observed:
-        return self._observe(Audit())
+    def _before(self) -> Observed[Baseline]:
+        return self._observe(Baseline, Baseline.start)
 
     @cached_property
     def _faults(self) -> set[Route]:
-        return {_route(it) for run in self._before.runs for it in run.faults()}
+        return {_route(it) for run in self._before.runs for it in faults_of(run)}
 
     @cached_property
     def _failing(self) -> set[Route]:
         """What raises or works on the result of a fault, and the calls under which it does."""
-        visits = (it for run in self._before.runs for it in (*run.faults(), *run.obscured))
+        visits = (it for run in self._before.runs for it in (*faults_of(run), *run.obscured))
         return {route[n:] for route in map(_route, visits) for n in range(len(route))}
 
     @cached_property
@@ -194,10 +194,9 @@ def _beyond(
     return added
 
 
-def _with_unknown_owners(after: Observed) -> Iterator[Span]:
+def _with_unknown_owners(audit: Audit, runs: Sequence[Run]) -> Iterator[Span]:
     """The tensor methods that were written and, on some path, may meet something else."""
-    audit = after.audit
-    files = {run.entry for run in after.runs} | {site.file for site in audit.members.values()}
+    files = {run.entry for run in runs} | {site.file for site in audit.members.values()}
     for owner, member in audit.members.items():
         forms = audit.forms.get(owner, set())
         if Form.TENSOR in forms and not _is_used_as_tensor(member):

@@ -167,7 +167,7 @@ class _Repetition:
                     heap.write(change, self._give_up(change, attempt == MAX_PASSES - 1))
             self.once(item)
             changes = self.carried(item)
-            if all(covers(c.old, c.new) for c in filter(holds_values, changes)):
+            if _are_covered(changes):
                 if attempt == 0:
                     self.run.settled_loops[self.identity] = self.is_costly
                 break
@@ -188,8 +188,8 @@ class _Repetition:
 
     def _has_nothing_to_show(self, changes: list[Change]) -> bool:
         """A second pass is for what the first one changed, and for graphs that it left behind."""
-        is_covered = all(covers(c.old, c.new) for c in filter(holds_values, changes))
-        return is_covered and not self.has_tensors and not any(map(_leaves_tensor, changes))
+        is_idle = not self.has_tensors and not any(map(_leaves_tensor, changes))
+        return is_idle and _are_covered(changes)
 
     def _needs_no_second_pass(self, changes: list[Change], settled: bool) -> bool:
         """For training and evaluation loops that have been through theirs, earlier or in the first
@@ -202,7 +202,7 @@ class _Repetition:
             return self.heavy or self.loop.over_loader or self.is_costly
         is_dear = self.loop.over_loader or self.is_costly
         if self.loop.in_module:
-            is_dear = all(covers(c.old, c.new) for c in filter(holds_values, changes))
+            is_dear = _are_covered(changes)
         return settled and is_dear and self.identity in self.run.settled_loops
 
     def _forget(self, changes: list[Change]) -> None:
@@ -242,9 +242,13 @@ def holds_values(change: Change) -> bool:
     return change.key in ("items", "entries")
 
 
+def _are_covered(changes: list[Change]) -> bool:
+    return all(covers(it.old, it.new) for it in filter(holds_values, changes))
+
+
 def _leaves_tensor(change: Change) -> bool:
-    held = change.new.known.values() if isinstance(change.new, Entries) else [change.new]
-    return any(isinstance(it, Tensor) for it in reachable(tuple(held), through_objects=False))
+    held = change.owner if isinstance(change.new, Entries) else change.new
+    return any(isinstance(it, Tensor) for it in reachable(held, through_objects=False))
 
 
 def _is_particular(item: Value) -> bool:

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Container
+from collections.abc import Callable
 from functools import cache
 from operator import attrgetter
 from typing import Any
@@ -10,11 +10,12 @@ from typing import Any
 from tensorwise.engine.language import scopes
 from tensorwise.engine.language.imports import Deferred, UserModule
 from tensorwise.model.facts.core import Operation
+from tensorwise.model.machine import Machine
 from tensorwise.model.module_tree import BUFFER
 from tensorwise.model.values.carriers import Carrier
 from tensorwise.model.values.containers import Dict, List, Many
 from tensorwise.model.values.devices import Device
-from tensorwise.model.values.dims import Poly, Symbol, Traced
+from tensorwise.model.values.dims import Assumed, Poly, Symbol, Traced
 from tensorwise.model.values.dtypes import DType
 from tensorwise.model.values.heap import Mutable, Namespace
 from tensorwise.model.values.objects import (
@@ -31,6 +32,7 @@ from tensorwise.model.values.unknown import MISSING, OneOf, Unknown, Value
 from tensorwise.syntax.names import free_names
 
 _SCALARS = frozenset([int, float, bool, str, type(None), DType, Device])
+_NUMBERS = frozenset([int, Traced, Assumed])  # most tuples are sizes
 _look = attrgetter(
     *"dtype device requires_grad is_parameter excused misplaced assumptions".split(),
     *"is_summary blur detached contents bounds live_range moves parsed".split(),
@@ -47,10 +49,10 @@ class Fingerprint:
     A flag that bypasses the journal is listed as the call left it, so a replay need not set it.
     """
 
-    def __init__(self, names_read: Container[str], limit: int) -> None:
+    def __init__(self, run: Machine, limit: int) -> None:
         self.tokens: list[object] = []
         self.objects: dict[Any, int] = {}  # what has an identity, with its number
-        self._names_read = names_read
+        self._names_read, self._constants = run.names_read, run.described
         self._limit = limit
 
     def add(self, value: Value) -> None:
@@ -76,19 +78,27 @@ class Fingerprint:
         self.tokens += value, value.assumptions
 
     def _traced(self, value: Traced) -> None:
-        self.tokens += value, _origin(value), getattr(value, "assumptions", None)
+        token = value, _origin(value), getattr(value, "assumptions", None)
+        self._constants[id(value)] = token
+        self.tokens.append(token)
 
     def _tuple(self, value: tuple[Value, ...]) -> None:
-        kinds = tuple(map(type, value))
-        self.tokens += kinds, getattr(value, "fields", None)
-        if _SCALARS.issuperset(kinds):
-            self.tokens += value
+        tokens, constants = self.tokens, self._constants
+        if token := constants.get(id(value)):
+            tokens.append(token)
             return
+        kinds, start = tuple(map(type, value)), len(tokens)
+        tokens += kinds, getattr(value, "fields", None)
         for kind, item in zip(kinds, value, strict=True):
             if kind in _SCALARS:
-                self.tokens.append(item)
+                tokens.append(item)
+            elif token := constants.get(id(item)):
+                tokens.append(token)
             else:
                 _describer(kind)(self, item)
+        if _NUMBERS.issuperset(kinds):
+            token = constants[id(value)] = value, *tokens[start:]
+            tokens[start:] = (token,)
 
     def _size(self, size: Poly) -> None:
         for monomial, factor in size.terms.items():
@@ -143,7 +153,7 @@ class Fingerprint:
     def _instance(self, it: Instance) -> None:
         if not self._holder(it):
             return
-        cls, tokens = it.cls, self.tokens
+        cls, tokens, constants = it.cls, self.tokens, self._constants
         tokens += it.site and it.site.node, it.forgotten, it.hooked, it.assumptions, it.doubtful
         self._class(cls)
         is_open = cls.site is None or "__dict__" in self._names_read or not _is_plain_module(cls)
@@ -152,6 +162,8 @@ class Fingerprint:
                 kind: type = type(value)
                 if kind in _SCALARS:
                     tokens += name, kind, value
+                elif token := constants.get(id(value)):
+                    tokens += name, kind, token
                 elif value is not MISSING:
                     tokens += name, kind
                     _describer(kind)(self, value)

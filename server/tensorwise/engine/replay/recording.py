@@ -32,6 +32,7 @@ SURE_STEPS = 200  # a dearer one is, before it is known that its place is reache
 TOKENS_PER_STEP = 150  # of a fingerprint, which take about half as long as a step
 OBJECTS_PER_STEP = 5  # that are copied
 MAX_RECORDINGS = 16  # for one place
+MAX_DURATION = 100_000  # on the heap's clock; copies of copies double with each level
 _COUNTERS = "ops path_uses unknown_calls misfit_calls doubts model_calls layer_picks loader_passes"
 _counts = attrgetter(*_COUNTERS.split())
 _SWITCHES = """grad_enabled inference default_device default_dtype current_gpu muted
@@ -65,7 +66,7 @@ class Recording:
         facts = run.facts.records[start.facts :]
         began = start.mark.time
         is_cut_short = run.steps > run.allowance or effort.is_exhausted(run)
-        if is_cut_short or not start.is_all_in_journal(run):
+        if is_cut_short or tick() - began > MAX_DURATION or not start.is_all_in_journal(run):
             raise NotReplayable
         if any(_is_needed_each_time(fact, began) for fact in facts):
             raise NotReplayable
@@ -80,7 +81,7 @@ class Recording:
         self.changes = list(run.heap.changes(start.mark).values())
         limit = TOKENS_PER_STEP * (run.steps + run.library_steps - start.steps)
         with _undone(self.changes):
-            before = Fingerprint(run.names_read, limit)
+            before = Fingerprint(run, limit)
             before.add(given)
             self.given = before.tokens.copy()
             self.names = _outer_names(self.functions, before, began)
@@ -272,7 +273,7 @@ def _recorded(
     earlier: tuple[Recording, ...] | None = run.recordings.get(key)
     if earlier:
         with suppress(NotReplayable, RecursionError):
-            now = Fingerprint(run.names_read, max(len(it.tokens) for it in earlier))
+            now = Fingerprint(run, max(len(it.tokens) for it in earlier))
             now.add(given)
             for recording in earlier:
                 if recording.suits(run, now):
