@@ -356,7 +356,7 @@ def _any_item(items: tuple[Value, ...], start: int) -> Value:
     return general
 
 
-def _with_jumps(run: Machine, node: ast.For | ast.While, loop: Callable[[Landing], None]) -> None:
+def with_jumps(run: Machine, node: ast.For | ast.While, loop: Callable[[Landing], None]) -> None:
     exit_ = Landing(run.heap.mark())
 
     def whole() -> None:
@@ -366,13 +366,13 @@ def _with_jumps(run: Machine, node: ast.For | ast.While, loop: Callable[[Landing
     land(run, exit_, whole)
 
 
-def _run_body(run: Machine, body: list[ast.stmt], exit_: Landing) -> None:
+def run_body(run: Machine, body: Callable[[], None], exit_: Landing) -> None:
     frame = run.frame
     outer = frame.jumps
     end = Landing(run.heap.mark())
     frame.jumps = (exit_, end)
     try:
-        land(run, end, lambda: run.execute(body))
+        land(run, end, body)
     finally:
         frame.jumps = outer
 
@@ -386,13 +386,13 @@ def execute_for(run: Machine, node: ast.For) -> None:
     def loop(exit_: Landing) -> None:
         def step(item: Value) -> None:
             run.assign(node.target, item, relied=relied and carrying.of_items(relied))
-            _run_body(run, node.body, exit_)
+            run_body(run, lambda: run.execute(node.body), exit_)
 
         run.at(node)
         repeat(run, items, step)
 
     with choices.counting(run, node, lambda: relied) if relied else nullcontext():
-        _with_jumps(run, node, loop)
+        with_jumps(run, node, loop)
 
 
 def execute_while(run: Machine, node: ast.While) -> None:
@@ -412,7 +412,7 @@ def execute_while(run: Machine, node: ast.While) -> None:
             if holds is False:
                 raise Jump(done)
             decided &= holds is True
-            _run_body(run, node.body, exit_)
+            run_body(run, lambda: run.execute(node.body), exit_)
 
         def passes() -> None:
             run.at(node)
@@ -428,4 +428,4 @@ def execute_while(run: Machine, node: ast.While) -> None:
         land(run, done, passes)
 
     with nullcontext() if endless else choices.counting(run, node, lambda: frozenset(counts)):
-        _with_jumps(run, node, loop)
+        with_jumps(run, node, loop)

@@ -3,11 +3,12 @@
 from __future__ import annotations
 
 import ast
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
 from functools import partial
 
 from tensorwise.engine.flow import loops
-from tensorwise.engine.flow.control import explore, land
+from tensorwise.engine.flow.control import explore
 from tensorwise.engine.language import scopes
 from tensorwise.live.ahead.run import Halt, LiveRun
 from tensorwise.model.frames import Landing
@@ -22,53 +23,48 @@ from tensorwise.syntax.walking import walk
 
 def finish_loop(run: LiveRun, node: ast.For | ast.While, rest: Callable[[], None]) -> None:
     """`rest` finishes the present iteration."""
-    frame, exit_ = run.frame, Landing(run.heap.mark())
-    outer = frame.jumps
     items = _items(run, node) if isinstance(node, ast.For) else Many()
     remaining = _remaining(run, node, items) if isinstance(node, ast.For) else None
 
-    def iteration(body: Callable[[], None]) -> None:
-        end = Landing(run.heap.mark())
-        frame.jumps = (exit_, end)
-        try:
-            land(run, end, body)
-        finally:
-            frame.jumps = outer
+    def loop(exit_: Landing) -> None:
+        def step(item: Value) -> None:
+            if isinstance(node, ast.For):
+                run.assign(node.target, item)
+            loops.run_body(run, partial(run.execute, node.body), exit_)
 
-    def step(item: Value) -> None:
-        if isinstance(node, ast.For):
-            run.assign(node.target, item)
-        iteration(partial(run.execute, node.body))
+        def further() -> None:
+            run.at(node)
+            loops.repeat(run, _any_of(node, items), step)
 
-    def further() -> None:
-        run.at(node)
-        loops.repeat(run, _any_of(node, items), step)
-
-    def whole() -> None:
-        iteration(rest)
+        loops.run_body(run, rest, exit_)
         if remaining is not None:
             for item in remaining:
                 step(item)
         else:  # Iterations that may not happen only show what the loop may change.
-            bindings, run.bindings = run.bindings, None
-            try:
-                with run.muting():
-                    explore(run, (lambda: None, further))
-            finally:
-                run.bindings = bindings
-        run.execute(node.orelse)
+            with _in_silence(run):
+                explore(run, (lambda: None, further))
 
-    land(run, exit_, whole)
+    loops.with_jumps(run, node, loop)
+
+
+@contextmanager
+def _in_silence(run: LiveRun) -> Iterator[None]:
+    """With neither findings nor hints."""
+    bindings, run.bindings = run.bindings, None
+    try:
+        with run.muting():
+            yield
+    finally:
+        run.bindings = bindings
 
 
 def _items(run: LiveRun, node: ast.For) -> Items:
     """As they would be if the loop began now, which leaves no trace."""
-    mark, bindings, run.bindings = run.heap.mark(), run.bindings, None
+    mark = run.heap.mark()
     try:
-        with run.muting():
+        with _in_silence(run):
             return run.iterate(run.evaluate(node.iter))
     finally:
-        run.bindings = bindings
         run.heap.roll_back(mark)
 
 
