@@ -5,15 +5,15 @@ from __future__ import annotations
 import copy
 import operator
 from collections.abc import Iterable
-from dataclasses import dataclass, field, replace
+from dataclasses import dataclass, field
 from itertools import islice
 from typing import Any, TypeVar, cast
 
 from tensorwise.engine.replay.fingerprint import NotReplayable
-from tensorwise.model.facts.core import Call, Fact, Loop, Operation
+from tensorwise.model.facts.core import Call, Fact, Loop, Operation, Where
 from tensorwise.model.machine import Machine
 from tensorwise.model.values.containers import Dict, Entries, List, Many
-from tensorwise.model.values.dims import Dim, Poly, Symbol, product, show_as
+from tensorwise.model.values.dims import Dim, Poly, Symbol, Traced, product, show_as
 from tensorwise.model.values.graph import UNSEEN, Node, Saved, Write
 from tensorwise.model.values.heap import Mutable, tick
 from tensorwise.model.values.objects import Bound, Function, Instance, Scope
@@ -24,6 +24,7 @@ from tensorwise.syntax.parsed import Site
 T = TypeVar("T")
 _FORMULAS = {"//": operator.floordiv, "%": operator.mod}
 _COMPOUND = (Mutable, tuple, Poly, Many, Entries, OneOf, Bound, Presumed, slice)
+_PLAIN = frozenset([int, Traced, float, bool, str, type(None), Where])  # most are
 _MADE = (Tensor, List, Dict, Instance)
 _HOLDING = frozenset("shape trailing strides base node aliases items entries parent".split())
 _HISTORY = frozenset("site inputs operands choices".split())
@@ -94,16 +95,12 @@ class Copier:
         run, original, was = self._run, self._original, old.where
         new: Fact = _twin(old)
         vars(new).update(self._earlier(vars(old)))
-        new.where = replace(
-            was,
-            site=self._sites.get(id(was.site), was.site),
-            scope=run.frame.scope if was.scope is original.scope else was.scope,
-            call=self._call(was.call),
-            loops=self._loops(was.loops),
-            undecided=was.undecided - original.undecided + run.undecided,
-            moment=run.heap.seen.moment,
-            time=was.time + self._delay,
-        )
+        where = new.where = _twin(was)
+        where.site = self._sites.get(id(was.site), was.site)
+        where.scope = run.frame.scope if was.scope is original.scope else was.scope
+        where.call, where.loops = self._call(was.call), self._loops(was.loops)
+        where.undecided += run.undecided - original.undecided
+        where.moment, where.time = run.heap.seen.moment, was.time + self._delay
         return new
 
     def link_graph(self) -> None:
@@ -249,6 +246,8 @@ class Copier:
 
     def _earlier(self, old: Any) -> Any:
         """A part of a history."""
+        if type(old) in _PLAIN:
+            return old
         if isinstance(old, Tensor) and old not in self._copies and old.born > self._began:
             new = self._born_again(old, old)
             new.shape = self(old.shape)

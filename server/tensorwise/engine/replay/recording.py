@@ -195,7 +195,7 @@ def _repeated(facts: list[Fact], shared: set[Tensor]) -> list[Fact]:
         elif fact.outlasts_muting:
             made = (layer := fact.where.layer) and layer.site and layer.site.node
             found.setdefault((fact.where.site.node, made, fact.operands.get("p") == 0), fact)
-        elif not fact.where.objects or any(
+        elif not any(isinstance(call.callee, Instance) for call in fact.where.calls) or any(
             isinstance(it, Tensor) and it in shared for it in (fact.result, *fact.operands.values())
         ):
             found[fact] = fact
