@@ -98,9 +98,8 @@ class Lookout(Watcher):
         torch = loaded_torch()
         self._graph_task = torch._C._current_graph_task_id
         self.layers = Layers(self)
-        self._tensor, self._listed = torch.Tensor, current().untold
-        self._in_full = Tap(self.always, self.guarded(self._before_backward)).call
-        entering = HotTap(self.always, self._on_backward, "tensors")
+        self._listed = current().untold
+        entering = HotTap(self.always, self._on_backward(torch.Tensor), "tensors")
         self.install(torch.autograd.backward, entering, self.looking(self._after_backward))
         scaler = getattr(torch.amp, "GradScaler", None) or torch.cuda.amp.GradScaler
         self.install(scaler.scale, Tap(self.always, self.guarded(self.curves.on_scale)))
@@ -163,17 +162,23 @@ class Lookout(Watcher):
                 self._failures.append(traceback.format_exc())
                 self._checks.remove(check)
 
-    def _on_backward(self, root: Any) -> None:
-        """Between close looks, a finite loss on the CPU costs no further call."""
-        if self._is_quiet and type(root) is self._tensor and root.is_cpu:
-            try:
-                loss = root.item()
-            except RuntimeError:
-                loss = None
-            if type(loss) is float and loss - loss == 0 and len(self._listed) < _MOST_LISTED:
-                self._listed.append(loss)
-                return
-        self._in_full({"tensors": root})
+    def _on_backward(self, tensor: Any) -> Callable[[Any], None]:
+        """Between close looks, a finite loss on the CPU costs no further call, and few lookups."""
+        in_full = Tap(self.always, self.guarded(self._before_backward)).call
+        listed, add = self._listed, self._listed.append
+
+        def hear(root: Any) -> None:
+            if self._is_quiet and type(root) is tensor and root.is_cpu:
+                try:
+                    loss = root.item()
+                except RuntimeError:
+                    loss = None
+                if type(loss) is float and loss - loss == 0.0 and len(listed) < _MOST_LISTED:
+                    add(loss)
+                    return
+            in_full({"tensors": root})
+
+        return hear
 
     def _catch_up(self) -> None:
         with suppress(IndexError):  # Another thread has taken the last.
