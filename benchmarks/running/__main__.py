@@ -1,43 +1,22 @@
-"""Measures what `tensorwise run` costs, beside plain Python in the same run. For Linux."""
+"""Measures the CPU time that `tensorwise run` adds to plain Python's. For Linux.
+
+Two processes differ by percents just for where their tensors lie in memory. So only the start and
+the first steps are compared between processes, and the other steps within one: see train.py.
+"""
 
 from __future__ import annotations
 
 import argparse
+import json
 import os
+import shutil
+import statistics
 import subprocess
 import sys
 import tempfile
 from pathlib import Path
 
-# Steps of a few milliseconds, as a cost for each step shows most in those.
-PROGRAM = """
-import sys, torch
-from torch import nn
-
-class Net(nn.Module):
-    def __init__(self):
-        super().__init__()
-        self.features = nn.Sequential(nn.Conv2d(1, 8, 3), nn.BatchNorm2d(8), nn.ReLU())
-        self.head = nn.Linear(8 * 14 * 14, 10)
-
-    def forward(self, images):
-        maps = self.features(images)
-        return self.head(maps.flatten(1))
-
-torch.set_num_threads(1)
-data = torch.utils.data.TensorDataset(torch.randn(2048, 1, 16, 16), torch.randint(10, (2048,)))
-model, steps = Net(), 0
-optimizer = torch.optim.Adam(model.parameters())
-while True:
-    for images, labels in torch.utils.data.DataLoader(data, 64, shuffle=True):
-        optimizer.zero_grad()
-        loss = nn.functional.cross_entropy(model(images), labels)
-        loss.backward()
-        optimizer.step()
-        steps += 1
-        if steps == int(sys.argv[1]):
-            sys.exit()
-"""
+FIRST_STEPS = 512
 
 
 def side_by_side(commands: list[list[str]], steps: int) -> list[float]:
@@ -58,8 +37,21 @@ def measure(python: str, steps: int) -> None:
     side_by_side([watched], 1)  # Python caches our bytecode.
     start, ours = side_by_side([plain, watched], 1)
     print(f"one step, with the report: {ours - start:+.2f} s of CPU on {start:.2f} s", flush=True)
-    theirs, ours = side_by_side([plain, watched], steps)
-    print(f"{steps} steps in {theirs:.0f} s: {ours / theirs:.3f} times plain Python's CPU time")
+    theirs, total = side_by_side([plain, watched], FIRST_STEPS)
+    print(
+        f"{FIRST_STEPS} steps, with the report: {total - theirs:+.2f} s on {theirs:.2f} s",
+        flush=True,
+    )
+    pairs = json.loads(
+        subprocess.check_output([*watched, "train.py", str(steps), str(FIRST_STEPS)])
+    )
+    step, extras = statistics.mean(it for it, _ in pairs), [b - a for a, b in pairs]
+    extra, error = statistics.mean(extras), statistics.stdev(extras) / len(extras) ** 0.5
+    print(f"each later step: {extra * 1e6:+.0f} ± {error * 1e6:.0f} µs on {step * 1e3:.2f} ms")
+    later = steps - FIRST_STEPS
+    theirs, total = theirs + later * step, total + later * (step + extra)
+    print(f"{steps} steps in {theirs:.0f} s: {total / theirs:.3f} times plain Python's time in all")
+    print(f"without the start and the report: {(total - ours) / (theirs - start):.3f} times")
 
 
 def main() -> None:
@@ -74,7 +66,7 @@ def main() -> None:
         os.environ.pop("PYTHONDONTWRITEBYTECODE", None)
         # Left to itself, glibc returns memory in a way that makes equal runs differ by percents.
         os.environ.update(MALLOC_TRIM_THRESHOLD_=str(2**30), MALLOC_MMAP_THRESHOLD_=str(2**25))
-        Path("train.py").write_text(PROGRAM)
+        shutil.copy(Path(__file__).with_name("train.py"), scratch)
         measure(python, arguments.steps)
 
 
