@@ -126,6 +126,47 @@ def test_an_optimizer_is_rebuilt(crash, call):
     assert_reproduces(answer, crash.error)
 
 
+DETECTION = "torchvision.models.detection"
+WITH_HELPERS = {
+    "a helper as an argument": (
+        f"batch = {DETECTION}.image_list.ImageList(images, [(16, 16)] * 2)\n"
+        f"{DETECTION}.anchor_utils.AnchorGenerator()(batch, [images, images])"
+    ),
+    "a helper that is called": "mix = timm.data.Mixup()\nmix(images[:1], ids[0, :1])",
+    "a set of names": (
+        "lora = peft.LoraConfig(target_modules=['absent'])\npeft.get_peft_model(nn.ReLU(), lora)"
+    ),
+    "a container with methods of its own": (
+        "import torchmetrics\nscore = torchmetrics.Accuracy('binary')\n"
+        "scores = torchmetrics.MetricCollection([score])\nscores.update(ids, ids[0])"
+    ),
+    "a setting from a tokenizer": (
+        "config = transformers.GPT2Config(vocab_size=9, n_embd=8, n_layer=1, n_head=2)\n"
+        "model, tokenizer = transformers.GPT2LMHeadModel(config), open(__file__)\n"
+        "model.generate(ids, max_length=2, pad_token_id=tokenizer.tell())"
+    ),
+}
+
+
+@pytest.mark.parametrize("text", WITH_HELPERS.values(), ids=WITH_HELPERS)
+def test_what_a_library_needs_beside_its_layers_is_rebuilt(crash, text):
+    assert_reproduces(crash(text)[1], crash.error)
+
+
+def test_a_script_that_may_end_otherwise_says_so(crash):
+    _, answer = crash("source = torch.Generator()\ntorch.from_numpy(source)")
+    assert answer == {
+        "refusal": "`source`, of type Generator, cannot be rebuilt from dummy values."
+    }
+    _, answer = crash(
+        "loss = images.requires_grad_().exp().sum()\nloss.backward()\nloss.backward()"
+    )
+    assert "may not fail in the same way" in answer["script"]
+    _, answer = crash("torch.distributions.Normal(0, -images[0, 0, 0] * load(1))")
+    assert "may not fail in the same way" in answer["script"]
+    assert "may not fail" not in crash("images @ images[0, 0, :3]")[1]["script"]
+
+
 # The program, the code, words of the cause, and whether it can be reproduced.
 CAUSES = {
     "a library's check": (f"load({TIMM})(images[..., :9])", "shape/refused", "width (9)", True),

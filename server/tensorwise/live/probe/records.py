@@ -16,7 +16,7 @@ from typing import Any
 
 from .frames import is_users
 from .graphs import is_leaf
-from .instances import closure_of, dict_behind, fields_of, name_of, pairs_of
+from .instances import class_member, closure_of, dict_behind, fields_of, name_of, pairs_of
 from .isolation import Tensor, inherits, is_tensor, loaded_torch, stock, unobserved
 from .kinds import kind_of
 from .module_summary import is_module
@@ -25,8 +25,9 @@ from .recipes import members_of, recipe_for
 MOST_RECORDS = 20_000
 MOST_ITEMS = 256
 MOST_MEMBERS = 2_000
-_LONGEST_TEXT = 200
+_LONGEST_TEXT, _MOST_NAMES = 200, 16
 _HOOKS = ("_forward_hooks", "_forward_pre_hooks")
+_OF_MODELS = ("torchvision", "timm", "peft", "torchmetrics")
 _BUILTIN = (types.BuiltinFunctionType, types.MethodDescriptorType)
 
 Record = dict[str, Any]
@@ -107,6 +108,8 @@ class Recorder:
         if kind in (dict, OrderedDict):
             pairs = [self._all(pair) for pair in pairs_of(value, MOST_ITEMS)]
             return {"kind": "dict", "items": pairs, "length": len(value)}
+        if kind is set and len(value) <= _MOST_NAMES and all(type(it) is str for it in value):
+            return {"names": sorted(value)}
         entries = value if _is_hyperparameters(kind) else dict_behind(value)
         if entries is not None and self._file_of(kind) is None:
             pairs = [self._all(pair) for pair in pairs_of(entries, MOST_ITEMS)]
@@ -213,6 +216,8 @@ class Recorder:
             found.update(is_module=True, hooked=hooked, buffers=list(members["_buffers"]))
             members = {name: it for name, it in members.items() if name not in _own_of_module()}
         elif base is cls:
+            if recipe is None and _is_helper(cls):
+                found["state"] = self.named(members)
             members = {}
         return {**found, "members": self.named(members)}
 
@@ -222,6 +227,12 @@ def _is_foundation(cls: type) -> bool:
     package = cls.__module__.partition(".")[0]
     is_framework = cls.__name__ in ("PreTrainedModel", "LightningModule")
     return package == "torch" or (is_framework and package.endswith(("transformers", "lightning")))
+
+
+def _is_helper(cls: type) -> bool:
+    """Such as a box coder or a transform: its attributes are all there is to it, and no data."""
+    is_plain = class_member(cls, "__new__") is object.__new__ and not class_member(cls, "__len__")
+    return is_plain and cls.__module__.partition(".")[0] in _OF_MODELS
 
 
 def _is_hyperparameters(cls: type) -> bool:

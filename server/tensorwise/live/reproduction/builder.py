@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import ast
 import math
 
 from tensorwise.live.reproduction import definitions, objects
@@ -12,9 +11,7 @@ from tensorwise.live.reproduction.dummies import dummy_array, dummy_tensor
 from tensorwise.live.reproduction.layout import call_of, enclosed
 from tensorwise.live.reproduction.needs import Needs
 from tensorwise.live.snapshot import Record, Reference, Snapshot
-from tensorwise.syntax.walking import walk
 
-_USING = (ast.Call, ast.Attribute, ast.Subscript)
 _MAX_DEPTH = 40
 _MOST_SETTINGS = 32
 
@@ -23,7 +20,7 @@ class Builder:
     def __init__(self, snapshot: Snapshot, call: Call, needs: Needs) -> None:
         self.snapshot = snapshot
         self.needs = needs
-        self._call = call
+        self.call = call
         self._hoisted: dict[int, str] = {}
         self._depth = 0
 
@@ -31,23 +28,17 @@ class Builder:
         """Rebuilding a member may bring in code that names another, so it goes round."""
         known = -1
         while known < (known := self.needs.size):
-            self.draft = Draft([f"`{it}`, which has no value here" for it in self._call.lost])
+            self.draft = Draft([f"`{it}`, which has no value here" for it in self.call.lost])
             self.built: dict[int, str] = {}  # an expression for each record, by its id
             self._bound: dict[str, Reference] = {}
-            for name, reference in self._call.variables.items():
+            for name, reference in self.call.variables.items():
                 self.bind(name, reference)
         return self.draft.text()
 
     @property
     def has_library_model(self) -> bool:
-        return any("through_library" in it and id(it) in self.built for it in self.snapshot.records)
-
-    @property
-    def callees(self) -> set[str]:
-        """The variables that the script calls, indexes or asks for a member."""
-        nodes = [it for it in walk(ast.parse(self._call.text)) if isinstance(it, _USING)]
-        parts = (it.func if isinstance(it, ast.Call) else it.value for it in nodes)
-        return {it.id for it in parts if isinstance(it, ast.Name)}
+        built = (it for it in self.snapshot.records if id(it) in self.built)
+        return any("through_library" in it or "state" in it for it in built)
 
     def bind(self, name: str, reference: Reference) -> None:
         if name in self._bound:
@@ -67,7 +58,7 @@ class Builder:
         """Gives a value a variable of its own."""
         key = id(self.snapshot.record(reference))
         if key not in self._hoisted:
-            self._hoisted[key] = self._call.fresh_name(wish)
+            self._hoisted[key] = self.call.fresh_name(wish)
         self.bind(self._hoisted[key], reference)
         return self._hoisted[key]
 
@@ -112,6 +103,8 @@ class Builder:
                 return f'torch.device("{record["name"]}")'
             case "library" if not record.get("is_hidden"):
                 return self._qualified(record)
+            case "unknown" if "names" in record and all(map(str.isidentifier, record["names"])):
+                return f"set({record['names']})"
             case "size":
                 return f"torch.Size({record['items']})"
             case "list" | "tuple" | "slice" | "range" if record["items"] is not None:

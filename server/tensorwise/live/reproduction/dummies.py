@@ -39,7 +39,7 @@ def dummy_tensor(record: Record) -> str:
 
 def dummy_array(record: Record) -> str:
     text = f'numpy.zeros({tuple(record["shape"])}, dtype="{record["dtype"]}")'
-    return text if record["shape"] else f"{text}[()]"
+    return text if record["shape"] or record["dtype"] == "object" else f"{text}[()]"
 
 
 def _spread(sizes: tuple[int, ...]) -> str:

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import ast
 from collections.abc import Iterator
+from typing import Any
 
 from tensorwise.live.snapshot import Reference, Snapshot
 
@@ -30,7 +31,7 @@ def loading_call(snapshot: Snapshot) -> tuple[ast.expr, dict[str, Reference]] | 
 
 def library_calls(snapshot: Snapshot) -> Iterator[tuple[ast.expr, dict[str, Reference]]]:
     """Each with its variables: the innermost module's, or a function that it has called."""
-    functions = []
+    functions, inner = [], ""
     for frame in snapshot.inside[::-1]:
         given = frame["arguments"]
         if frame["function"] and frame["module"].startswith(_PLAIN_FUNCTIONS):
@@ -41,19 +42,21 @@ def library_calls(snapshot: Snapshot) -> Iterator[tuple[ast.expr, dict[str, Refe
             if "through_library" in module:  # Torch's own layers are as short as its functions.
                 yield from functions
             functions, name = [], "model" if "through_library" in module else "layer"
-            yield _call(
-                name, given["self"], args or [], dict(snapshot.record(given["kwargs"])["items"])
-            )
+            yield _call(name, given["self"], args or [], snapshot.record(given["kwargs"])["items"])
+        elif (frame["name"], inner) == ("decorate_context", "generate"):  # It has kept what it got.
+            model, *args = snapshot.record(given["args"])["items"]
+            yield _call("model.generate", model, args, snapshot.record(given["kwargs"])["items"])
+        inner = frame["name"]
     yield from functions
 
 
 def _call(
-    name: str, callee: Reference, args: list[Reference], kwargs: dict[str, Reference]
+    name: str, callee: Reference, args: list[Reference], kwargs: Any
 ) -> tuple[ast.expr, dict[str, Reference]]:
     placed = dict(zip(["x", "y", *(f"x{n}" for n in range(2, len(args)))], args, strict=False))
-    names = {name: callee, **placed}
+    names = {name.partition(".")[0]: callee, **placed}
     written = [*placed]
-    for keyword, held in kwargs.items():
+    for keyword, held in dict(kwargs).items():
         variable = f"{keyword}_" if keyword in names else keyword
         names[variable] = held
         written.append(f"{keyword}={variable if isinstance(held, list | float) else repr(held)}")

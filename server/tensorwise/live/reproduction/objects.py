@@ -16,11 +16,11 @@ Later = list[tuple[str, Record]]
 _CONTAINERS = ("Sequential", "List", "Dict")
 _OWN_TABLES = ("_flat_weight", "_all_weights", "_reversed_padding")  # of torch's layers
 _DESCRIPTIVE = ("default_cfg", "pretrained_cfg", "feature_info")
-_REBUILT = '''def rebuilt(cls, base, *args, **kwargs):
+_REMADE = ("_update_signature", "update", "compute")  # by a metric, as when it is unpickled
+_REBUILT = '''def rebuilt(cls, base):
     """A library's module without its own constructor. Its members are set below."""
-    module = cls.__new__(cls)
-    base.__init__(module, *args, **kwargs)
-    return module'''
+    base.__class__ = cls
+    return base'''
 _GRADIENTS = """for weight_ in (it for group in {}.param_groups for it in group["params"]):
     weight_.grad = torch.ones_like(weight_)"""
 _MOST_SEARCHED = 40  # of a layer's members, for a weight
@@ -29,7 +29,8 @@ _MOST_SEARCHED = 40  # of a layer's members, for a weight
 def construct(builder: Builder, record: Record, path: str, later: Later) -> str | None:
     snapshot = builder.snapshot
     cls = snapshot.record(record["class"])
-    if "args" not in record or cls["kind"] not in ("class", "library") or cls.get("is_hidden"):
+    is_named = cls["kind"] in ("class", "library") and not cls.get("is_hidden")
+    if not is_named or not ("args" in record or "state" in record):
         return None
     base = snapshot.record(record.get("base")) or cls
     builder.needs.instantiated.add(id(cls))
@@ -37,10 +38,11 @@ def construct(builder: Builder, record: Record, path: str, later: Later) -> str 
         builder.draft.gaps.append("the PEFT adapter, which changes no shape")
         return builder.expression(inner, path, later)
     made = builder.expression(record["class"], path, later)
-    is_container, is_namespace = (
-        base["name"].endswith(_CONTAINERS),
-        cls["name"].endswith("Namespace"),
-    )
+    if "state" in record:
+        later.append((path, record))
+        return f"object.__new__({made})"
+    is_container = base["name"].endswith(_CONTAINERS)
+    is_namespace = cls["name"].endswith("Namespace")
     kwargs = record["kwargs"]
     if is_namespace:
         kwargs = {name: it for name, it in kwargs.items() if builder.needs.uses(name)}
@@ -50,7 +52,8 @@ def construct(builder: Builder, record: Record, path: str, later: Later) -> str 
         held = snapshot.record(reference)
         name = named.get(id(held), "") if held else ""
         if is_container and held.get("kind") in ("list", "dict"):
-            table = "._modules" if held["type"] == "OrderedDict" else ""
+            is_overridden = held["kind"] == "dict" and "through_library" in record
+            table = "._modules" if is_overridden or held["type"] == "OrderedDict" else ""
             return builder.expression(reference, path + table, later)
         if held.get("kind") == "object" and not name and not is_namespace:
             # Its owner has no attribute through which to fill it.
@@ -65,7 +68,9 @@ def construct(builder: Builder, record: Record, path: str, later: Later) -> str 
         return call_of(made, args)
     if _REBUILT not in builder.draft.definitions:
         builder.draft.definitions.append(_REBUILT)
-    return call_of("rebuilt", [made, builder.expression(record["base"], path, later), *args])
+    return call_of(
+        "rebuilt", [made, call_of(builder.expression(record["base"], path, later), args)]
+    )
 
 
 def optimizer(builder: Builder, record: Record, path: str, later: Later) -> str | None:
@@ -105,13 +110,21 @@ def complete(builder: Builder, path: str, record: Record) -> None:
             _place(builder, path, record)
     if "groups" in record and needs.uses("step"):
         builder.draft.statements.append(_GRADIENTS.format(path))
+    if base.endswith(".LightningModule") and needs.uses("log"):
+        builder.draft.gaps.append(f"the Trainer of `{path}`")
+    for name, held in record.get("state", {}).items():
+        builder.assign(f"{path}.{name}", held)
     if record.get("hooked"):
         builder.draft.gaps.append(f"the hooks of `{path}`")
+    if "through_library" in record and _REMADE[0] in members:
+        members = {name: it for name, it in members.items() if name not in _REMADE}
+        builder.draft.statements.append(f"{path}.__setstate__({{}})")
     for name, held in members.items():
         member = snapshot.record(held)
         is_listed = needs.every_member and base.endswith(".Module") and _is_registered(member)
         if _is_needed_by_library(builder, record, name, member):
-            if member.get("kind") in ("unknown", "object") and "args" not in member:
+            is_opaque = member.get("kind") in ("unknown", "object")
+            if member.get("is_hidden") or (is_opaque and not member.keys() & {"args", "state"}):
                 builder.draft.gaps.append(f"`{path}.{name}`, of type {member['type']}")
                 continue
             is_listed = True

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import ast
 import logging
+import re
 import textwrap
 from collections.abc import Mapping
 
@@ -72,8 +73,12 @@ def write_script(snapshot: Snapshot) -> str:
             heading.append("This is the step inside that call which failed.")
             script, builder = whole
     for name, kind in builder.draft.lacking.items():
-        if failed and name in builder.callees:
+        if failed and name in builder.call.variables:
             raise NotReproducible(f"`{name}`, of type {kind}, cannot be rebuilt from dummy values.")
+    if failed and builder.draft.gaps:
+        heading.append("This script may not fail in the same way, as it lacks what is named below.")
+    elif failed and snapshot.error and re.search(r"\d\.\d", snapshot.error["message"]):
+        heading.append("This script may not fail in the same way, as the error names real values.")
     comment = "\n".join(f"# {line}" for part in heading for line in textwrap.wrap(part, 96))
     return f"{comment}\n\n{script}"
 
