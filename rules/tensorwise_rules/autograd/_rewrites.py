@@ -6,9 +6,11 @@ import ast
 
 from tensorwise.base.results import Edit, Fix
 from tensorwise.model.values.objects import Instance
+from tensorwise.syntax.names import carried_names
 from tensorwise.syntax.parsed import Site
 from tensorwise_rules import edits
 from tensorwise_rules.edits import lines
+from tensorwise_rules.queries import bindings
 from tensorwise_rules.queries.operands import argument_at, operands
 
 # They have no twin without the underscore.
@@ -32,7 +34,11 @@ def out_of_place(site: Site, layer: Instance | None) -> list[Fix]:
         return edits.replacing_fixes(SWITCH_OFF, flag, "False")
     if flag := argument_at(site, None, "inplace"):
         return edits.replacing_fixes(SWITCH_OFF, flag, "False")
-    statement = site.statement
+    statement, changed = site.statement, changed_part(site)
+    if isinstance(node, ast.AugAssign) and isinstance(node.target, ast.Subscript):
+        changed = site.at(node.target.value)
+    if changed and _is_only_an_alias(changed):
+        return []
     match node:
         case ast.AugAssign(target=ast.Name() | ast.Attribute() as target):
             return [_spell_out(site, site.at(target), site.at(node.value))]
@@ -43,6 +49,21 @@ def out_of_place(site: Site, layer: Instance | None) -> list[Fix]:
         case ast.AugAssign(target=ast.Subscript(value=owner)) | ast.Subscript(value=owner):
             return _copy_first(statement, owner)
     return []
+
+
+def _is_only_an_alias(name: Site) -> bool:
+    """The change is made for the tensor's other names, as this one is not read again."""
+    statement = name.statement
+    value = bindings.bound_value(name)
+    is_made_here = value and not isinstance(value.node, (ast.Name, ast.Attribute, ast.Subscript))
+    if is_made_here or not isinstance(name.node, ast.Name):
+        return False
+    if not isinstance(statement.node, (ast.AugAssign, ast.Expr)):
+        if not isinstance(getattr(name.parent, "ctx", None), ast.Store):
+            return False  # the result is used
+    end = statement.span[3:]
+    is_read = any(name.at(it).span[1:3] >= end for it in bindings.reads(name))
+    return not is_read and not any(name.text in carried_names(loop) for loop in name.loops)
 
 
 def _spell_out(site: Site, target: Site, value: Site) -> Fix:

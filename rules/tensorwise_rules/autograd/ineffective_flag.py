@@ -36,6 +36,7 @@ from tensorwise.syntax.parsed import Site
 from tensorwise.syntax.resolving import members_named
 from tensorwise_rules import edits
 from tensorwise_rules.queries import bindings
+from tensorwise_rules.queries.models import own_methods
 from tensorwise_rules.queries.operands import owner_of, quoted
 
 MISSPELLINGS = """.require_grad .required_grad .requires_grads .require_grads .requiresGrad
@@ -92,6 +93,12 @@ def _is_read(site: Site, module: Instance, facts: Facts) -> bool:
     if any(method.node is site.scope for method in module.cls.all_methods):
         if isinstance(site.node.value, ast.Name):
             return True
+    if any(
+        method.constants(site.node.attr)
+        for method in own_methods(module)
+        if not method.file.is_installed
+    ):
+        return True  # by `getattr`
     return any(
         isinstance(node.ctx, ast.Load)
         and (facts.owners.get(node) in module.cls.mro or site.at(node).text == site.text)

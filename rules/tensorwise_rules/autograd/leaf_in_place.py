@@ -45,6 +45,8 @@ def check(fault: LeafModified, facts: Facts) -> Iterator[Complaint]:
     is_update = stores or isinstance(statement.node, (ast.AugAssign, ast.Expr))
     # Inside a model, the change is part of what is computed, and needs its gradient.
     in_model = bool(where.objects)
+    if is_update and fault.leaf.has_grad and not in_model:
+        fixes = []  # a new tensor under its name would not be the one that is being trained
     if is_update and where.layer is None and not _adds_graph(fault):
         quietly = blocks.under(statement, "no_grad", "Do it")
         fixes = fixes + quietly if in_model and not fault.leaf.is_parameter else quietly + fixes

@@ -143,7 +143,7 @@ def check_predictions(fact: Applied, facts: Facts) -> Iterator[Complaint]:
                 yield from _complaint(step, 1, "it does not give one class per sample")
 
 
-@rule(CODE, Severity.WARNING, watch="argmax max", consults="getitem index_select")
+@rule(CODE, Severity.WARNING, watch="argmax max", consults="getitem index_select gather take")
 def check_choice(fact: Applied, facts: Facts) -> Iterator[Complaint]:
     """Even with no labels to compare it with, the best row of a model's scores is no class."""
     scores, step = fact.operands["input"], fact.result
@@ -165,7 +165,7 @@ def check_choice(fact: Applied, facts: Facts) -> Iterator[Complaint]:
 
 def _picks_samples(best: Tensor, scores: Tensor, facts: Facts) -> bool:
     """`images[best]`: the best sample of each class is what the program wants."""
-    for use in facts.named(Applied, "getitem", "index_select"):
+    for use in facts.named(Applied, "getitem", "index_select", "gather", "take"):
         if use.where.time < best.born:
             continue
         table, index = use.operands.get("input"), use.operands.get("index")

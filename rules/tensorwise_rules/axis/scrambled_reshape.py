@@ -91,6 +91,13 @@ def _regroups(order: list[int], written: Shape) -> bool:
     return operators == {ast.Mult, ast.FloorDiv}
 
 
+def _skews(fact: Applied, source: Tensor, facts: Facts) -> bool:
+    """Pad, cut anew and slice: that shifts each row by its number, for relative positions."""
+    has_zeros = source.op == "cat" and any("zeros" in part.op for part in source.inputs)
+    is_padded = has_zeros or source.op == "pad"
+    return is_padded and any(use.name == "getitem" for use, *_ in uses(fact, facts))
+
+
 def _displaced(source: Tensor, new: Shape, written: Shape) -> tuple[int, int] | None:
     """An axis that keeps its size, but not the number of elements that come before it."""
     old = source.dims
@@ -149,7 +156,9 @@ def _is_image(shape: Shape) -> bool:
     return middle > 8 and min(first, last) in COLOURS and max(first, last) > 8
 
 
-@rule(CODE, Severity.WARNING, watch="view reshape", consults=" ".join([*READERS, *LOSSES]))
+@rule(
+    CODE, Severity.WARNING, watch="view reshape", consults=" ".join([*READERS, *LOSSES, "getitem"])
+)
 def check(fact: Applied, facts: Facts) -> Iterator[Complaint]:
     source, result, site = fact.operands.get("input"), fact.result, fact.where.site
     if not isinstance(source, Tensor) or not isinstance(result, Tensor):
@@ -160,7 +169,7 @@ def check(fact: Applied, facts: Facts) -> Iterator[Complaint]:
     if len(written) != len(new):
         return
     order = _permutation(old, new)
-    if order is not None and _regroups(order, written):
+    if order is not None and (_regroups(order, written) or _skews(fact, source, facts)):
         return
     if order is not None and not facts.may_blame(*old):
         order = None  # an argument with no call site may always be 1

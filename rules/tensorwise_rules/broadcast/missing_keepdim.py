@@ -16,21 +16,20 @@ Instead:
 
 from __future__ import annotations
 
-import ast
 from collections.abc import Iterator
 
 from tensorwise.base.results import Severity
 from tensorwise.model.facts.calls import Applied
+from tensorwise.model.facts.log import Facts
 from tensorwise.model.provenance import history
 from tensorwise.model.values.dims import assumptions_of
 from tensorwise.model.values.tensor import Tensor
 from tensorwise.ruling.api import Complaint, rule
-from tensorwise.syntax.parsed import Site
-from tensorwise.syntax.walking import nodes_of
 from tensorwise_rules.broadcast._stretching import pair_of
 from tensorwise_rules.edits.keepdim import keepdim_fixes, reduction_behind
 from tensorwise_rules.queries.axes import SWAPS, dropped_axes, is_one, same_shape
-from tensorwise_rules.queries.operands import expression_of, note
+from tensorwise_rules.queries.operands import note
+from tensorwise_rules.queries.uses import uses
 from tensorwise_rules.queries.words import appended, name_of, shapes, subject
 
 MAX_DISTANCE = 4
@@ -49,16 +48,16 @@ def _recent_steps(tensor: Tensor) -> set[int]:
     return found
 
 
-def _is_also_applied_to_rows(site: Site, part: Tensor) -> bool:
+def _is_also_applied_to_rows(fact: Applied, reduction: Tensor, facts: Facts) -> bool:
     """`a / d / d[:, None]` scales a symmetric matrix on both sides."""
-    given = expression_of(site, part)
-    if given is None or not isinstance(given.node, ast.Name):
-        return False
-    return sum(name.id == given.text for name in nodes_of(site.statement.node, ast.Name)) > 1
+    later = (others for use, _, others in uses(fact, facts) if use.name == fact.name)
+    columns = (it for others in later for it in others if it.last_dim == 1)
+    steps = (step for column in columns for step in history(column) if step.op == reduction.op)
+    return any(step.inputs[0] is reduction.inputs[0] for step in steps)
 
 
 @rule("broadcast/missing-keepdim", Severity.WARNING, watch="sub subtract div divide")
-def check(fact: Applied) -> Iterator[Complaint]:
+def check(fact: Applied, facts: Facts) -> Iterator[Complaint]:
     pair = pair_of(fact)
     if pair is None or pair[0].rank == pair[1].rank or pair[0] is not fact.operands["input"]:
         return
@@ -77,7 +76,7 @@ def check(fact: Applied) -> Iterator[Complaint]:
     if any(is_one(whole.dims[axis]) for _, axis in slipped):
         return  # both stretch, which is `broadcast/all-pairs`
     where, (meant, met) = fact.where, slipped[0]
-    if _is_also_applied_to_rows(where.site, part):
+    if _is_also_applied_to_rows(fact, reduction, facts):
         return
     suffix = f".unsqueeze({dropped[0]})" if len(dropped) == 1 else None
     yield Complaint(

@@ -48,7 +48,8 @@ def managers(site: Site) -> Iterator[ast.expr]:
 
 def under(statement: Site, mode: str, what: str) -> list[Fix]:
     """Puts a statement under one of torch's modes, such as `no_grad`."""
-    if not edits.is_own_line(statement):
+    # A mode that is on at a `yield` stays on for the code that takes the item.
+    if not edits.is_own_line(statement) or statement.has(ast.Yield, ast.YieldFrom, ast.Await):
         return []
     torch, imports = edits.module_name(statement, "torch")
     header = f"with {torch}.{mode}():"

@@ -34,9 +34,17 @@ def _may_skip(file: ParsedFile, loop: Located, line: int) -> bool:
     source = walk(loop.iter) if isinstance(loop, ast.For) else ()
     if any(library_name(file, node) in CUTTING_SHORT for node in source):
         return True
+    if file.has_yield and _may_be_filtered(Site(file, loop)):
+        return True
     if Site(file, loop).has(ast.Break, ast.Return):
         return True
     return any(node.lineno < line for node in nodes_of(loop, ast.Continue))
+
+
+def _may_be_filtered(loop: Site) -> bool:
+    """By a generator of the file that tests the size of what it passes on."""
+    scopes = {loop.at(it).scope for it in nodes_of(loop.file.tree, ast.Yield)}
+    return any(_measures(loop.at(it.test)) for scope in scopes for it in nodes_of(scope, ast.If))
 
 
 def reaches_last_batch(where: Where) -> bool:

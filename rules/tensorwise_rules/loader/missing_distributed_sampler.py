@@ -23,13 +23,16 @@ Instead:
 
 from __future__ import annotations
 
+import ast
 from collections.abc import Iterator
 
 from tensorwise.base.results import Severity
+from tensorwise.model import timeline
 from tensorwise.model.doubt.blame import may_blame
-from tensorwise.model.facts.core import Operation
+from tensorwise.model.facts.core import Loop, Operation
 from tensorwise.model.facts.data import LoaderPass, is_iterable_style
 from tensorwise.model.facts.log import Facts
+from tensorwise.model.facts.training import ModelCalled
 from tensorwise.model.names import DISTRIBUTED_MODEL, SUBSET
 from tensorwise.model.provenance import history
 from tensorwise.model.values.containers import members_of
@@ -37,7 +40,11 @@ from tensorwise.model.values.objects import Instance
 from tensorwise.model.values.tensor import Tensor
 from tensorwise.model.values.unknown import Value
 from tensorwise.ruling.api import Complaint, rule
+from tensorwise.syntax.parsed import Site
+from tensorwise.syntax.walking import nodes_of
 from tensorwise_rules.loader._copies import functions_run, may_differ
+from tensorwise_rules.queries import bindings
+from tensorwise_rules.queries.axes import operand
 from tensorwise_rules.queries.operands import note, values_given
 from tensorwise_rules.queries.passes import building_of, calls_fed, has_default_sampler
 
@@ -45,7 +52,8 @@ from tensorwise_rules.queries.passes import building_of, calls_fed, has_default_
 @rule("loader/missing-distributed-sampler", Severity.WARNING)
 def check(each: LoaderPass, facts: Facts) -> Iterator[Complaint]:
     depth = len(each.where.loops)
-    calls = (c for c in calls_fed(each, facts) if c.where.loops[depth].trains)
+    fed = (c for c in calls_fed(each, facts) if c.where.loops[depth].trains)
+    calls = (call for call in fed if not _takes_a_share(call, call.where.loops[depth]))
     wrapper = next((call.model for call in calls if call.model.cls.name == DISTRIBUTED_MODEL), None)
     built = building_of(each.loader, facts)
     if wrapper is None or built is None or not facts.surely_absent("set_up", each.where):
@@ -57,6 +65,27 @@ def check(each: LoaderPass, facts: Facts) -> Iterator[Complaint]:
         note(wrapper.site, "DistributedDataParallel does not divide the data"),
         at=built.where.site,
     )
+
+
+def _takes_a_share(call: ModelCalled, loop: Loop) -> bool:
+    """The loop may divide the work itself: by turns, or by cutting up each batch."""
+    branches = (it for it in nodes_of(loop.site.node, ast.If) if loop.site.at(it).has(ast.Continue))
+    if any(map(timeline.is_periodic, branches)):
+        return True
+    steps = (step for it in call.inputs if isinstance(it, Tensor) for step in history(it))
+    return any(_cuts_rows(step) for step in steps if step.born > loop.began)
+
+
+def _cuts_rows(step: Tensor) -> bool:
+    index = operand(step, "index")
+    is_split = step.op in ("chunk", "split", "tensor_split") and not operand(step, "dim")
+    return is_split or (isinstance(index, slice) and index != slice(None))
+
+
+def _may_change(member: Site) -> bool:
+    """`data.rows = ...` or `data.keep(rank, size)`."""
+    is_command = isinstance(member.statement.node, ast.Expr) and timeline.is_called(member)
+    return member.is_store or is_command
 
 
 def _is_alike_everywhere(dataset: Value, each: LoaderPass) -> bool:
@@ -77,6 +106,10 @@ def _is_alike_everywhere(dataset: Value, each: LoaderPass) -> bool:
     if not isinstance(site, Operation) or dataset.cls.site is None or not may_blame(dataset.cls):
         return False
     cls = dataset.cls
+    name = bindings.name_given(site)
+    members = (site.at(it).parent for it in (bindings.reads(name) if name else ()))
+    if any(isinstance(it, ast.Attribute) and _may_change(site.at(it)) for it in members):
+        return False
     if any(may_differ(cls, function) for function in functions_run(cls, cls.all_methods)):
         return False
     return all(isinstance(v, (str, bool, type(None))) for v in values_given(site))

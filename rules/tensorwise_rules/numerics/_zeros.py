@@ -5,7 +5,9 @@ from __future__ import annotations
 from tensorwise.model.facts.calls import Applied
 from tensorwise.model.facts.core import Operation
 from tensorwise.model.values.tensor import Tensor
+from tensorwise.model.values.unknown import Unknown
 from tensorwise_rules.queries.activations import producer
+from tensorwise_rules.queries.axes import operand
 
 MAX_DEPTH = 6
 TOTALS = ("sum", "mean")
@@ -46,8 +48,17 @@ def _compares_with_itself(step: Tensor | None) -> bool:
     """`x[:, None] - x`, whose diagonal is 0, or neighbouring pixels, which may be equal."""
     if step is None or step.op != "sub" or len(step.inputs) != 2:
         return False
+    if all(map(_picks_by_position, step.inputs)):
+        return False  # the two ends of an edge or a bone are different points
     first, second = map(producer, step.inputs)
     return first is not None and first is second and not _pairs_other_samples(step, first)
+
+
+def _picks_by_position(side: Tensor) -> bool:
+    index = operand(side, "index") if side.op == "getitem" else None
+    entries = index if isinstance(index, tuple) else (index,)
+    picks = [it for it in entries if it is not Ellipsis and it != slice(None)]
+    return bool(picks) and all(isinstance(it, (int, Tensor, Unknown)) for it in picks)
 
 
 def _pairs_other_samples(difference: Tensor, source: Tensor) -> bool:
@@ -106,7 +117,8 @@ def reason_for_zero(tensor: Tensor, reduced: bool = False, depth: int = 0) -> st
     if is_cut_at_zero(step):
         return None if reduced else "wherever its input is negative"
     if step.op == "var" and step.shape != ():
-        return "where the values are all equal"
+        is_of_weights = getattr(producer(step.inputs[0]), "is_parameter", False)
+        return None if is_of_weights else "where the values are all equal"
     if step.op in TOTALS and step.shape != () and step.inputs:
         if _is_power_spectrum(step):
             return "wherever the signal is silent, as its padding is"

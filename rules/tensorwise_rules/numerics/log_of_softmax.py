@@ -49,6 +49,8 @@ def check(log: Applied) -> Iterator[Complaint]:
     kind = None if step is None else "softmax" if _is_softmax_by_hand(step) else step.op
     if step is None or kind not in activations.PROBABILITIES:
         return
+    if _scores(step).is_parameter and not is_complement:
+        return  # a weight itself does not grow so far
     if magnitude(_scores(step)) < (ROUNDS_TO_ONE if is_complement else ROUNDS_TO_ZERO):
         return
     site = log.where.site

@@ -8,14 +8,16 @@ from tensorwise.base.results import Edit
 from tensorwise.model.doubt.blame import may_blame_op
 from tensorwise.model.facts.calls import Applied
 from tensorwise.model.facts.core import Fault, Operation, Where
+from tensorwise.model.facts.log import Facts
 from tensorwise.model.provenance import MAX_STEPS
 from tensorwise.model.values.tensor import Tensor
 from tensorwise.syntax.parsed import Site
 from tensorwise.syntax.walking import nodes_of
 from tensorwise_rules import edits
 from tensorwise_rules.edits import lines
+from tensorwise_rules.queries import bindings
 from tensorwise_rules.queries.bindings import is_same_path
-from tensorwise_rules.queries.operands import callee_of, calls_directly, expression_of
+from tensorwise_rules.queries.operands import callee_of, calls_directly, expression_of, step_place
 
 # Ops that move or pick values without changing them.
 REARRANGING = frozenset(
@@ -26,6 +28,7 @@ REARRANGING = frozenset(
 JOINING = frozenset(["cat", "concat", "stack"])
 PROBABILITIES = frozenset(["softmax", "sigmoid", "expit"])
 AFFINE = frozenset(["linear", "conv1d", "conv2d", "conv3d", "conv_transpose1d", "conv_transpose2d"])
+NEED_PROBABILITIES = "gt ge lt le round log multinomial bernoulli binary_cross_entropy"
 FUNCTIONAL = "torch.nn.functional"
 
 
@@ -94,10 +97,27 @@ def dropped(step: Tensor) -> tuple[Edit, ...]:
     parent = made.parent
     siblings: list[ast.expr] = getattr(parent, "args", None) or getattr(parent, "elts", [])
     if isinstance(parent, (ast.Call, ast.List)) and len(siblings) > 1 and siblings[-1] is made.node:
-        if not any(isinstance(sibling, ast.Constant) for sibling in siblings):
+        is_named = any(isinstance(sibling, ast.Constant) for sibling in siblings)
+        if not is_named and not _is_counted_from_end(made.at(parent)):
             return (edits.remove_item(made.at(parent), made.span),)
     nn, imports = edits.module_name(made, "torch.nn")
     return *imports, edits.replace(made, f"{nn}.Identity()")
+
+
+def _is_counted_from_end(layers: Site) -> bool:
+    """`model[-2]` would be another layer if the last one went."""
+    name = bindings.assigned_to(layers)
+    uses = [layers.at(read).parent for read in bindings.reads(name)] if name else []
+    return any(isinstance(it, ast.Subscript) and layers.at(it.slice).has(ast.USub) for it in uses)
+
+
+def is_needed_elsewhere(step: Tensor, facts: Facts) -> bool:
+    """As by `model(x) > 0.5`, which would mean something else for other scores."""
+    uses = facts.named(Applied, *NEED_PROBABILITIES.split())
+    sources = (producer(use.operands.get("input")) for use in uses)
+    places = (step_place(it) for it in sources if it and it.op == step.op)
+    own = step_place(step)
+    return any(it and own and it.node is own.node for it in places)
 
 
 def _constructs(site: Site, step: Tensor) -> bool:

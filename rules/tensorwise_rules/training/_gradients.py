@@ -17,7 +17,7 @@ from tensorwise.ruling.api import Complaint
 from tensorwise.syntax.parsed import Site
 from tensorwise.syntax.walking import walk
 from tensorwise_rules import edits
-from tensorwise_rules.queries.operands import chain_above, quoted, written_for
+from tensorwise_rules.queries.operands import calls_grad, chain_above, quoted, written_for
 
 
 def reached_leaves(facts: Facts) -> dict[Tensor, Backpropagated]:
@@ -69,7 +69,8 @@ def clears_all(zero: Zeroed, step: Stepped) -> bool:
 
 def stepping_loop(step: Stepped, facts: Facts) -> Loop | None:
     """The innermost loop that runs a backward pass and this step again and again."""
-    passes = facts.memo(timeline.backward_passes)
+    # `autograd.grad` adds nothing to any `.grad`.
+    passes = [it for it in facts.memo(timeline.backward_passes) if not calls_grad(it.where.site)]
     steps = steps_of(facts, step.optimizer)
     for loop in reversed(step.where.loops):
         if step.parameters and all(p.born > loop.began for p in step.parameters):

@@ -150,5 +150,10 @@ def switch_fix(call: ModelCalled, method: str, loop: Loop | None, then: str = ""
     changes = lines.add_before(anchor, f"{callee.text}.{method}()")
     if then:
         undoing = lines.add_after(anchor, f"{callee.text}.{then}()")
-        changes = changes + undoing if changes and undoing and not anchor.has(ast.Return) else ()
+        changes = changes + undoing if changes and undoing and not _may_jump_out(anchor) else ()
     return [Fix(f"Call `{callee.text}.{method}()` first", changes)]
+
+
+def _may_jump_out(block: Site) -> bool:
+    jumps = (it for it in ast.walk(block.node) if isinstance(it, (ast.Break, ast.Continue)))
+    return block.has(ast.Return) or any(block.at(it).loops == block.loops for it in jumps)

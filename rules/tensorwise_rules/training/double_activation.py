@@ -32,14 +32,13 @@ from tensorwise_rules.queries import activations, bindings
 from tensorwise_rules.queries.operands import expression_of, note, operation_name, step_place
 
 BUILT_IN = {"cross_entropy": "softmax", "binary_cross_entropy_with_logits": "sigmoid"}
-NEED_PROBABILITIES = "gt ge lt le round log multinomial bernoulli binary_cross_entropy"
 
 
 @rule(
     "training/double-activation",
     Severity.WARNING,
     watch=" ".join(BUILT_IN),
-    consults=NEED_PROBABILITIES,
+    consults=activations.NEED_PROBABILITIES,
 )
 def check(loss: Applied, facts: Facts) -> Iterator[Complaint]:
     scores = activations.operand_of(loss, "input")
@@ -58,15 +57,6 @@ def check(loss: Applied, facts: Facts) -> Iterator[Complaint]:
     )
 
 
-def _is_needed_elsewhere(step: Tensor, facts: Facts) -> bool:
-    """As by `model(x) > 0.5`, which would mean something else for raw scores."""
-    uses = facts.named(Applied, *NEED_PROBABILITIES.split())
-    sources = (activations.producer(use.operands.get("input")) for use in uses)
-    places = (step_place(it) for it in sources if it and it.op == step.op)
-    own = step_place(step)
-    return any(it and own and it.node is own.node for it in places)
-
-
 def _fixes(loss: Applied, scores: Tensor, step: Tensor, facts: Facts) -> Iterator[Fix]:
     given, raw = expression_of(loss.where.site, scores), activations.argument_of(step)
     if step is scores and given and raw and given.scope is raw.scope:
@@ -77,7 +67,7 @@ def _fixes(loss: Applied, scores: Tensor, step: Tensor, facts: Facts) -> Iterato
             if given.text != raw.text and not later:
                 yield Fix(f"Give the loss `{raw.text}`", (edits.replace(given, raw.text),))
                 return
-    if not _is_needed_elsewhere(step, facts):
+    if not activations.is_needed_elsewhere(step, facts):
         yield Fix(f"Remove the {step.op}", activations.dropped(step))
     if step.op == BUILT_IN[loss.name] == "sigmoid" and loss.operands.get("pos_weight") is None:
         changes = activations.other_loss(loss.where, "binary_cross_entropy", "BCELoss")

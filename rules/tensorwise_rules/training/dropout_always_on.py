@@ -38,6 +38,7 @@ from tensorwise.syntax.names import loaded_names
 from tensorwise.syntax.parsed import Site
 from tensorwise.syntax.walking import walk
 from tensorwise_rules import edits
+from tensorwise_rules.queries import bindings
 from tensorwise_rules.training._throwaway import is_throwaway
 
 DROPOUTS = {f"torch.nn.functional.dropout{rank}" for rank in ("", "1d", "2d", "3d")}
@@ -125,13 +126,17 @@ def _runs_in_evaluation(site: Site) -> bool:
         for use in walk(method):
             callee = methods.get(use.attr) if isinstance(use, ast.Attribute) else None
             if callee and callee not in reached:
-                if not any(map(_tests_mode, site.file.ancestors(use))):
+                above = (it for it in method.body if it.lineno < getattr(use, "lineno", 0))
+                exits = (it for it in above if site.at(it).has(ast.Return))
+                if not any(map(_tests_mode, (*site.file.ancestors(use), *exits))):
                     reached.append(callee)
     return site.scope in reached
 
 
 def _tests_mode(node: ast.AST) -> bool:
-    parts = walk(node.test) if isinstance(node, (ast.If, ast.IfExp)) else ()
+    """Or multiplies a rate by it."""
+    test = node.test if isinstance(node, (ast.If, ast.IfExp)) else None
+    parts = walk(test) if test else (node.left, node.right) if isinstance(node, ast.BinOp) else ()
     return any(getattr(part, "attr", None) == "training" for part in parts)
 
 
@@ -139,6 +144,9 @@ def _always_drops(site: Site, position: int, facts: Facts) -> bool:
     """Not so if the method reads the mode in a test, or leaves the choice to its caller."""
     rate = argument_node(site.node, position, "p")
     if (isinstance(rate, ast.Constant) and not rate.value) or _drops_nothing(site, facts):
+        return False
+    stores = bindings.stores(site.at(rate)) if isinstance(rate, ast.Attribute) else ()
+    if any(getattr(site.at(it).scope, "name", "") in ("train", "eval") for it in stores):
         return False
     reads_mode = any(map(_tests_mode, walk(site.scope)))
     return not reads_mode and not _is_chosen(site, [*site.conditions, rate])

@@ -47,6 +47,9 @@ def check(step: Stepped, facts: Facts) -> Iterator[Complaint]:
     passes = facts.memo(timeline.backward_passes)
     if zero is None or step.has_closure or timeline.between(zero.where, step.where, passes):
         return
+    later = timeline.after(step.where, gradients.steps_of(facts, step.optimizer))
+    if not step.where.loops and any(it.where.loops for it in later):
+        return  # an empty step ahead of training, which makes the optimizer's state
     nearby = [e for e in passes if e.where.loops[: len(step.where.loops)] == step.where.loops]
     if not nearby or _may_be_refilled(zero, step, facts):
         return

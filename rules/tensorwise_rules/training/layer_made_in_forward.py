@@ -47,7 +47,8 @@ def check(program: Program) -> Iterator[Complaint]:
     if "forward" not in file.text:
         return
     for name, site, call in imports.named_calls(file):
-        if name in RANDOMLY_INITIALISED and is_throwaway(site) and not _is_without_grad(site):
+        is_random = name in RANDOMLY_INITIALISED and not imports.keyword_of(call, "_weight")
+        if is_random and is_throwaway(site) and not _is_without_grad(site):
             yield Complaint(
                 f"`{site.at(call.func).text}` gets new random weights on every call of `forward`, "
                 "and is never trained: make it in `__init__`",

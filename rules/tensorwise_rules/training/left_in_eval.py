@@ -74,10 +74,16 @@ def check(call: ModelCalled, facts: Facts) -> Iterator[Complaint]:
         f"{quoted(modes.model_expression(call), 'the model')} is trained after an evaluation "
         f"that is never undone with `train()`, so its {layer[0]} {effect}",
         note(switch.where.site, "evaluation mode starts here"),
-        modes.switch_fix(call, "train", loop),
+        [] if _has_frozen_part(call, facts) else modes.switch_fix(call, "train", loop),
         cause=call.model.site and call.model.site.node,
         at=where.site,
     )
+
+
+def _has_frozen_part(call: ModelCalled, facts: Facts) -> bool:
+    """`train()` on the whole would undo that."""
+    frozen = (it.module for it in modes.switches(call.model, facts) if it.training is False)
+    return any(not is_part(call.model, module) for module in frozen)
 
 
 def _adapts_a_part(call: ModelCalled, step: Stepped, switch: ModeSet, facts: Facts) -> bool:
@@ -111,6 +117,10 @@ def _unreverted_eval(call: ModelCalled, facts: Facts) -> ModeSet | None:
     first = next((other for other in following if other.model is call.model), None)
     if first is None or modes.feeds_backward(first, facts):
         return None
+    loop = first.where.loop
+    if loop in call.where.loops and loop not in last.where.loops:
+        if not facts.memo(modes.taught_values).isdisjoint(first.outputs):
+            return None  # it gives targets to train on, as a policy's old probabilities are
     # Training that the same iteration has switched to evaluation mode just before is meant so.
     direct = last.where.scope is call.where.scope and timeline.accompanies(last.where, call.where)
     direct &= last.where.loops == call.where.loops

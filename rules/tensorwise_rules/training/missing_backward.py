@@ -37,6 +37,7 @@ from tensorwise.model.facts.calls import Applied
 from tensorwise.model.facts.core import Fact, Where
 from tensorwise.model.facts.log import Facts
 from tensorwise.model.facts.training import GradientRead, ModelCalled, Stepped
+from tensorwise.model.values.graph import Node
 from tensorwise.model.values.objects import Instance
 from tensorwise.model.values.tensor import Tensor
 from tensorwise.ruling.api import Complaint, rule
@@ -128,18 +129,24 @@ def _leaves_graph_unused(where: Where, facts: Facts) -> bool:
 
 
 def _loss_in(statement: Site, where: Where) -> tuple[str, Site] | None:
-    """The last scalar with a graph that was assigned before the statement, or a block around it;
-    and the statement that is beside that assignment."""
+    """The last scalar with a graph, and if possible with a loss in it, that was assigned before the
+    statement or a block around it; and the statement that is beside that assignment."""
+    found = list(_scalars_before(statement, where))
+    losses = [it for it in found if any(node.op in LOSSES for node in it[2].lineage())]
+    latest = max(losses or found, key=lambda it: it[2].born, default=None)
+    return latest[:2] if latest and may_blame(latest[2]) else None
+
+
+def _scalars_before(statement: Site, where: Where) -> Iterator[tuple[str, Site, Node]]:
     for outer in (statement.node, *statement.ancestors):
         if outer is statement.scope or not isinstance(outer, ast.stmt):
             break
         for node in reversed(lines.block_of(statement.at(outer))):
             if isinstance(node, ast.Assign) and node.lineno < outer.lineno:
-                name = getattr(node.targets[0], "id", "")
-                value = where.scope.vars.get(name)
-                if isinstance(value, Tensor) and value.shape in ((), (1,)) and value.node:
-                    return (name, statement.at(outer)) if may_blame(value.node) else None
-    return None
+                for target in getattr(node.targets[0], "elts", node.targets[:1]):
+                    value = where.scope.vars.get(name := getattr(target, "id", ""))
+                    if isinstance(value, Tensor) and value.shape in ((), (1,)) and value.node:
+                        yield name, statement.at(outer), value.node
 
 
 def _unfollowed_loss(statement: Site) -> tuple[str, Site] | None:

@@ -68,7 +68,13 @@ def check(event: SchedulerStepped, facts: Facts) -> Iterator[Complaint]:
 
 def _is_sure_to_be_first(event: SchedulerStepped, step: Stepped) -> bool:
     branches = timeline.enclosing(event.where, timeline.BRANCHES)
-    own = branches - timeline.enclosing(step.where, timeline.BRANCHES)
+    others = timeline.enclosing(step.where, timeline.BRANCHES)
+    own = branches - others
+    for node, is_else in own:
+        block = getattr(node, "orelse" if is_else else "body", None)
+        skips = isinstance(block, list) and isinstance(block[-1], ast.Continue)
+        if skips or (node, not is_else) in others:
+            return False  # it stands in for training that a resumed run leaves out
     # Otherwise it follows a step that only some iterations take.
     is_ahead = timeline.is_written_before(event.where, step.where)
     return is_ahead and (not own or may_blame(event.where))

@@ -111,7 +111,13 @@ def _fixes(built: OptimizerBuilt, places: list[Site]) -> list[Fix]:
     passed = [it.node for it in lines.below(statement) if it.node.lineno <= last.node.lineno]
     if not passed:
         return []
-    if any(variable.text in loaded_names(node) for node in passed):
+    users = [node for node in passed if variable.text in loaded_names(node)]
+    holders = (statement.at(it.targets[0]) for it in users if isinstance(it, ast.Assign))
+    if any(
+        read.node.lineno > last.node.lineno for it in holders for read in bindings.later_reads(it)
+    ):
+        return []  # a scheduler would go on with the old optimizer
+    if users:
         changes = () if "\n" in statement.text else lines.add_after(last, statement.text)
         return [Fix("Make a new optimizer after the layers", changes)]
     return [Fix("Make the optimizer after the layers", lines.move(statement, last, after=True))]

@@ -44,6 +44,7 @@ from collections.abc import Iterator
 
 from tensorwise.base.results import Fix, Severity
 from tensorwise.model import timeline
+from tensorwise.model.facts.autograd import InputGradientRead
 from tensorwise.model.facts.devices import DeviceMismatch
 from tensorwise.model.facts.log import Facts
 from tensorwise.model.facts.training import ModelCalled, OptimizerBuilt
@@ -60,6 +61,9 @@ from tensorwise_rules.queries.models import assignments, is_in_constructor, weig
 from tensorwise_rules.queries.operands import note
 from tensorwise_rules.training import _gradients as gradients
 from tensorwise_rules.training._members import Stray, strays
+
+TAKEN = "forward train training eval type to cpu cuda float half keys values items update".split()
+LACKING = ("get", "setdefault", "index", "count", "remove", "reverse", "sort")
 
 
 @rule("training/unregistered-parameters", Severity.WARNING, absence=True)
@@ -93,8 +97,11 @@ def _complaints(built: OptimizerBuilt, held: set[Tensor], facts: Facts) -> Itera
 
 def _is_state(stray: Stray, facts: Facts) -> bool:
     """It is replaced as the model runs, or its gradient is wanted for something else."""
+    is_plain = not any(leaf.is_parameter for leaf in stray.leaves)
+    asked = (it for read in facts.of(InputGradientRead) for it in read.inputs)
+    if is_plain and any(it is given for it in asked for given in (*stray.leaves, *stray.members)):
+        return True  # such as the points at which a network's derivative is taken
     if not isinstance(stray.value, Tensor):
-        is_plain = not any(leaf.is_parameter for leaf in stray.leaves)
         return is_plain and facts.memo(gradients.reads_grad)
     files, cls = facts.memo(timeline.files_of), stray.owner.cls
     members = bindings.members_in(files, stray.name)
@@ -153,7 +160,10 @@ def _fixes(stray: Stray, target: Site) -> Iterator[Fix]:
     kinds = {type(member) for member in stray.members}
     is_flat = all(isinstance(member, (Instance, Tensor)) for member in _items(stray))
     keys = stray.value.entries.known if isinstance(stray.value, Dict) else ()
-    if len(kinds) == 1 and is_flat and all(isinstance(key, str) for key in keys):
+    # Torch's containers keep their entries as attributes, and have only some of a dict's methods.
+    fits = all(isinstance(key, str) and "." not in key and key not in TAKEN for key in keys)
+    methods = {getattr(target.file.parent(it), "attr", "") for it in bindings.reads(target)}
+    if len(kinds) == 1 and is_flat and fits and methods.isdisjoint(LACKING):
         kind = "Module" if Instance in kinds else "Parameter"
         container = "Dict" if isinstance(stray.value, Dict) else "List"
         yield edits.registering_fix(value, kind + container)

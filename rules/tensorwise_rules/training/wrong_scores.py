@@ -33,6 +33,7 @@ from tensorwise_rules.queries.operands import (
     operation_name,
     quoted,
     step_place,
+    values_given,
 )
 
 RAW = activations.AFFINE | {"relu"}
@@ -52,13 +53,18 @@ LOGITS_LOSSES = {
 }
 
 
-@rule("training/wrong-scores", Severity.WARNING, watch=" ".join(NEEDS), consults="logsumexp")
+@rule(
+    "training/wrong-scores",
+    Severity.WARNING,
+    watch=" ".join(NEEDS),
+    consults=f"logsumexp add {activations.NEED_PROBABILITIES}",
+)
 def check(loss: Applied, facts: Facts) -> Iterator[Complaint]:
     scores = activations.operand_of(loss, "log_probs" if loss.name == "ctc_loss" else "input")
     step = activations.producer(scores)
     if scores is None or step is None or KINDS.get(step.op) in (None, NEEDS[loss.name]):
         return
-    if _only_picks(loss) or _is_normalised_by_hand(scores, facts):
+    if _only_picks(loss, facts) or _is_normalised_by_hand(scores, facts):
         return
     if step.op in activations.AFFINE and not _is_learned(step):
         return
@@ -70,7 +76,7 @@ def check(loss: Applied, facts: Facts) -> Iterator[Complaint]:
         f"{operation_name(loss.where)} takes {NEEDS[loss.name]}, but {given} holds "
         f"{KINDS[step.op]}, from `{step.op}`",
         note(step_place(step), f"the {KINDS[step.op]} are made here"),
-        list(_fixes(loss, scores, step)),
+        list(_fixes(loss, scores, step, facts)),
         step.assumptions | scores.assumptions,
     )
 
@@ -81,23 +87,32 @@ def _is_normalised_by_hand(scores: Tensor, facts: Facts) -> bool:
 
 def _is_learned(step: Tensor) -> bool:
     """A fixed kernel, such as a blur, may well keep probabilities in their range."""
-    return step.layer is not None and step.layer.cls.site is None
+    if step.layer is None or step.layer.cls.site is not None:
+        return False
+    is_frozen = getattr(step.layer.vars.get("weight"), "requires_grad", None) is False
+    source = activations.producer(step.inputs[0]) if is_frozen else None
+    return source is None or source.op not in activations.PROBABILITIES
 
 
-def _only_picks(loss: Applied) -> bool:
+def _only_picks(loss: Applied, facts: Facts) -> bool:
     """Unreduced, negated or as `1 + nll_loss(...)`, it is a way to pick each sample's entry."""
-    site = loss.where.site
-    match site.parent:
-        case ast.UnaryOp() | ast.BinOp(left=ast.Constant(value=1), op=ast.Add()):
-            return loss.name == "nll_loss"
+    if isinstance(loss.where.site.parent, ast.UnaryOp) or _is_added_to_one(loss, facts):
+        return loss.name == "nll_loss"
     reduced = loss.operands.get("reduction", "mean") in ("mean", "sum")
     reduced &= loss.operands.get("reduce") is None
     return loss.name == "nll_loss" and not reduced
 
 
-def _fixes(loss: Applied, scores: Tensor, step: Tensor) -> Iterator[Fix]:
+def _is_added_to_one(loss: Applied, facts: Facts) -> bool:
+    totals = (values_given(it.where.site) for it in facts.named(Applied, "add"))
+    return any(any(it is loss.result for it in terms) and 1 in terms for terms in totals)
+
+
+def _fixes(loss: Applied, scores: Tensor, step: Tensor, facts: Facts) -> Iterator[Fix]:
     given = expression_of(loss.where.site, scores)
-    if step.op == "softmax":
+    if step.op == "softmax" and activations.is_needed_elsewhere(step, facts):
+        yield from edits.suffix_fixes("Take the logarithm: `{}`", given, ".clamp_min(1e-12).log()")
+    elif step.op == "softmax":
         yield Fix("Use `log_softmax`", activations.as_logarithm(step))
     elif step.op in RAW and loss.name in LOGITS_LOSSES:
         function, layer = LOGITS_LOSSES[loss.name]

@@ -139,6 +139,9 @@ def in_place(run: Machine, name: str, left: Value, right: Value) -> Value:
     if isinstance(left, Tensor) and name != "matmul":
         return tensor_op(run, name, left, right, in_place=True)
     if isinstance(left, List) and name in ("add", "mul"):
+        if name == "mul" and right == 0:
+            subscripts.delete(run, left, slice(None))
+            return left
         added = run.iterate(right) if name == "add" else right
         items = items_of(
             _sequences(name, left, List(added) if isinstance(added, (tuple, Many)) else added)

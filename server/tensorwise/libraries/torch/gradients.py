@@ -105,8 +105,8 @@ def _grad(
         autograd.need_graph(run, outputs)
     with run.muting():  # only the part of the graph that leads to `inputs` is walked
         _backward_from(run, outputs, True, create_graph)
-    run.record(InputGradientRead())
     items = (inputs,) if isinstance(inputs, Tensor) else run.iterate(inputs)
+    run.record(InputGradientRead((items.element,) if isinstance(items, Many) else items))
     if isinstance(items, Many) or "is_grads_batched" in options:
         return Many()
     if isinstance(outputs, Tensor) and outputs.requires_grad:

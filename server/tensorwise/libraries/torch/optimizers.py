@@ -155,7 +155,8 @@ def take_step(run: Machine, self: Instance, closure: Value = None) -> Value:
         with run.switched(grad_enabled=True):
             loss = run.call(closure)
     parameters, exact = parameters_of(self)
-    half = next((p for p in parameters if p.dtype is FLOAT16 and p.requires_grad), None)
+    updated = [p for p in parameters if p.has_grad] or parameters
+    half = next((p for p in updated if p.dtype is FLOAT16 and p.requires_grad), None)
     run.record(Stepped(self, parameters, exact, closure is not None, half))
     for parameter in parameters:
         if parameter.has_grad:

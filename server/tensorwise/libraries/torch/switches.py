@@ -148,6 +148,14 @@ class Autocast(Decorating):
                 active[self.device_type] = dtype if self.enabled else None
         Switch("autocast", active).within(run, body)
 
+    def attribute(self, run: Machine, name: str) -> Value:
+        return Switch("autocast", None).attribute(run, name)
+
+
+@function("torch.set_autocast_enabled torch.set_autocast_cpu_enabled")
+def _set_autocast_enabled(run: Machine, *_: Value) -> None:
+    run.autocast = {None: None}
+
 
 @function("torch.autocast torch.amp.autocast torch.amp.autocast_mode.autocast")
 def _autocast(

@@ -16,6 +16,7 @@ from tensorwise.model.module_tree import COMPILED_AS, ONLY_COMPILED, sole_device
 from tensorwise.model.names import DISTRIBUTED_MODEL
 from tensorwise.model.values.containers import Many
 from tensorwise.model.values.devices import CPU
+from tensorwise.model.values.heap import tick
 from tensorwise.model.values.objects import Args, Builtin, Instance, Kwargs, Modelled
 from tensorwise.model.values.reach import reachable
 from tensorwise.model.values.tensor import Tensor
@@ -164,7 +165,14 @@ _CHECKPOINT_OPTIONS = frozenset(
 @function("torch.utils.checkpoint.checkpoint")
 def _checkpoint(run: Machine, function: Value, /, *args: Value, **kwargs: Value) -> Value:
     own = {name: value for name, value in kwargs.items() if name not in _CHECKPOINT_OPTIONS}
-    return run.invoke(function, args, own)
+    start = tick()
+    result = run.invoke(function, args, own)
+    for part in reachable(result, through_objects=False):
+        if isinstance(part, Tensor) and part.node and part.node.born > start:
+            # The backward pass computes it again, so it may be overwritten.
+            kept = tuple(it for it in part.node.saved if it.role != "result")
+            run.heap.set(part.node, "saved", kept)
+    return result
 
 
 @function("torch.utils.checkpoint.checkpoint_sequential")

@@ -59,6 +59,7 @@ class BackwardPass(Fact):
 class InputGradientRead(Fact):
     """The program asks for the gradient of something that need not be a parameter."""
 
+    inputs: tuple[Value, ...] = ()  # of `autograd.grad`
     outlasts_muting = True
 
 
