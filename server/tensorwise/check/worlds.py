@@ -141,8 +141,26 @@ def _stands_for_all(first: Run, has_mac: bool) -> bool:
     """What works on one GPU works with all of it on the CPU, or on another GPU."""
     if first.minds_machine or first.recall is not None or any(first.facts.of(Fault)):
         return False
+    if _moving_matters(first):
+        return False
+    if has_mac and not any(it.device and it.device.type == "cuda" for it in first.moved):
+        return False  # the program may use no GPU but Apple's
     files = list(dict.fromkeys((first.entry, *first.workspace.read.values())))
     return sway(files) <= (Sway.ONE_DEVICE if has_mac else Sway.PLACEMENT)
+
+
+def _moving_matters(run: Run) -> bool:
+    """A move to the CPU gives the tensor itself, with its layout and whatever is done to it."""
+    is_viewed = any(name.startswith("view") for name in run.names_read)
+    for it in run.moved:
+        if (it.strides and is_viewed) or (it.device is None and it.requires_grad and it.excused):
+            return True
+    moments = {id(vars(tensor)): moment for tensor, moment in run.moved.items()}
+    return any(
+        field in ("written", "requires_grad") or (field == "shape" and old is not None)
+        for moment, (store, field, old) in run.heap.seen.writes()
+        if moments.get(id(store), moment + 1) <= moment
+    )
 
 
 def _knows_of_mps(run: Run) -> bool:

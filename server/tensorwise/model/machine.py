@@ -85,7 +85,8 @@ class Machine(ABC):
         self.asked_for_gpu = False
         self.asked_for_mps = False
         self.minds_machine = False  # something has happened that goes otherwise on another
-        self.moved: set[Tensor] = set()  # and their copies, which on the CPU are themselves
+        # Tensors and their copies on a device, which on the CPU are one; with the heap's moment.
+        self.moved: dict[Tensor, int] = {}
         self.grad_enabled: bool | None = True
         self.inference: Site | None = None  # what has surely turned inference mode on
         self.autocast: dict[str | None, DType | None] = {}  # by device type
@@ -210,6 +211,10 @@ class Machine(ABC):
         if self.on_mac:
             return device.type != "cuda"
         return self.gpu and not (device.type == "mps" and self.asked_for_mps)
+
+    def note_moved(self, *tensors: Tensor) -> None:
+        for tensor in tensors:
+            self.moved.setdefault(tensor, self.heap.seen.moment)
 
     def tick(self) -> None:
         self.steps += 1

@@ -18,9 +18,8 @@ from tensorwise.syntax.resolving import members_named
 from tensorwise.syntax.walking import last_name, nodes_of, walk
 
 _KINDS = ("cuda", "mps", "cpu")
-_QUESTIONS = ("is_available", "is_built", "device_count", "is_cuda", "is_mps", "is_cpu")
+_QUESTIONS = "is_available is_built device_count get_device is_cuda is_mps is_cpu".split()
 _ACCELERATOR = "current_accelerator"  # a device, or None where there is none
-_IDENTITY = (ast.Is, ast.IsNot)
 _HINTS = ("pin_memory", "non_blocking")  # keywords that change only the speed
 _ASIDES = tuple(
     """builtins.print builtins.str builtins.round logging. warnings. sys.exit torch.cuda. torch.mps.
@@ -45,8 +44,9 @@ def sway(files: Sequence[ParsedFile]) -> Sway:
     while answers:
         answer = answers.pop()
         node, file = answer.node, answer.file
+        names: list[str] = []
         match user := answer.parent:
-            case _ if last_name(node) == _ACCELERATOR and found.keys() & answer.ancestors:
+            case _ if found.keys() & answer.ancestors:
                 pass
             case ast.BoolOp() | ast.UnaryOp() | ast.Compare() if _computes_nothing(file, user):
                 answers.append(answer.at(user))
@@ -56,13 +56,15 @@ def sway(files: Sequence[ParsedFile]) -> Sway:
                 answers.append(answer.at(user))
             case ast.If(test) | ast.IfExp(test) if test is node:
                 found[user] = _of_choice(file, user)
+                names = [name for it in walk(user) if (name := _figure_bound(file, it))]
             case ast.Assign([ast.Name(name) | ast.Attribute(attr=name)]):
-                answers += () if name in followed else _reads(files, name)
-                followed.add(name)
+                names = [name]
             case ast.Call() | ast.FormattedValue() if _is_printed(answer):
                 pass
             case _ if not isinstance(user, ast.keyword) or user.arg not in _HINTS:
                 return Sway.MORE
+        answers += (site for name in names if name not in followed for site in _reads(files, name))
+        followed.update(names)
     chains = [it for node, it in found.items() if it and not _continues(node, found)]
     return max(*chains, Sway.PLACEMENT) if len(chains) > 1 else max(chains, default=Sway.NOTHING)
 
@@ -81,8 +83,13 @@ def _tests_of_devices(files: Sequence[ParsedFile]) -> Iterator[Site]:
             elif isinstance(outer, ast.Assign):
                 names.add(last_name(outer.targets[0]))
     for site in (site for name in names for site in _reads(files, name)):
-        if isinstance(test := site.parent, ast.Compare) and not isinstance(test.ops[0], _IDENTITY):
-            yield site
+        match site.parent:
+            case ast.Compare(ops=[ast.Is() | ast.IsNot()]):
+                pass
+            case ast.Compare() | ast.Subscript(slice=ast.Name() | ast.Attribute()):
+                yield site
+            case ast.Attribute(attr="index"):
+                yield site
 
 
 def _reads(files: Sequence[ParsedFile], name: str) -> list[Site]:
@@ -92,6 +99,8 @@ def _reads(files: Sequence[ParsedFile], name: str) -> list[Site]:
         nodes: list[Located] = [it for it in nodes_of(file.tree, ast.Name) if it.id == name]
         imports = nodes_of(file.tree, ast.ImportFrom)
         nodes += (it for it in imports if any(a.name == name and a.asname for a in it.names))
+        keys = () if name in _KINDS else nodes_of(file.tree, ast.Constant)  # as for `getattr`
+        nodes += (it for it in keys if it.value == name)
         for member in members_named(file, name):
             is_torchs = name in _KINDS and (dotted_name(file, member) or "").startswith("torch.")
             nodes += () if is_torchs or _is_move(file.parent(member), member.value) else [member]
@@ -138,9 +147,15 @@ def _of_statement(file: ParsedFile, statement: ast.stmt) -> Sway:
             return Sway.PLACEMENT if all(map(_is_move, values, targets)) else Sway.MORE
         case ast.Assign([target], value) if _is_move(value, target):
             return Sway.PLACEMENT
-        case ast.Assign([ast.Name(name)]) if _is_for_show(Site(file, statement), name):
-            return Sway.NOTHING
-    return Sway.MORE
+    return Sway.NOTHING if _figure_bound(file, statement) else Sway.MORE
+
+
+def _figure_bound(file: ParsedFile, node: ast.AST) -> str | None:
+    """A variable that is given, say, the memory in use. What it decides shows where it is read."""
+    match node:
+        case ast.Assign([ast.Name(name)], value) if not _is_device(file, value):
+            return name if _computes_nothing(file, value) else None
+    return None
 
 
 def _devices_bound(file: ParsedFile, arm: list[ast.stmt]) -> set[str]:
@@ -181,13 +196,6 @@ def _is_aside(file: ParsedFile, node: ast.expr) -> bool:
     """A call or a setting on which no tensor depends."""
     name = library_name(file, node.func if isinstance(node, ast.Call) else node)
     return name.startswith(_ASIDES) and ".amp." not in name
-
-
-def _is_for_show(statement: Site, name: str) -> bool:
-    """As a figure of memory is, which is read only where it is printed."""
-    reads = _reads([statement.file], name)
-    is_local = all(statement.parent in {*it.ancestors} for it in reads)
-    return is_local and _computes_nothing(statement.file, statement.node)
 
 
 def _computes_nothing(file: ParsedFile, code: ast.AST) -> bool:

@@ -47,6 +47,7 @@ def _run_top_level(run: Machine, body: list[ast.stmt]) -> None:
         try:
             run.execute([statement])
         except Stopped:
+            run.minds_machine = True  # on another it may go on
             # The program ends here, but its remaining definitions deserve a look.
             kinds = (ast.FunctionDef, ast.ClassDef, ast.Import, ast.ImportFrom)
             _attempt(run, lambda: run.execute([s for s in body[position:] if isinstance(s, kinds)]))  # noqa: B023

@@ -98,6 +98,7 @@ class Recording:
         subjects = _subjects(facts)
         if not subjects.isdisjoint(made):
             raise NotReplayable
+        self.moved = [it for it in (*objects, *made) if it in run.moved]
         self.subjects = [(it, before.objects[it]) for it in subjects if it in before.objects]
         shared = {it for it in (*objects, *made) if isinstance(it, Tensor) and not it.is_parameter}
         self.facts = _repeated(facts, shared)
@@ -144,6 +145,7 @@ class Recording:
         copier = Copier(run, self.original, now.objects)
         copier.pass_time()
         result, written = self._copy(copier)
+        run.note_moved(*map(copier, self.moved))
         for change, value in zip(self.changes, written, strict=True):
             owner = copier(change.owner)
             if isinstance(owner, Namespace) and _is_member(change):

@@ -209,6 +209,7 @@ def _common_device(
             stray, anchor = placed[0], (other, device)
             if device == CPU or (stray[1] != CPU and not other.is_parameter):
                 stray, anchor = anchor, stray
+            run.minds_machine = True
             is_reached = run.can_use(stray[1]) and run.can_use(anchor[1])
             if is_reached and may_blame(*inputs):
                 placing = narrowed(stray[0].assumptions | anchor[0].assumptions, Aspect.DEVICE)
@@ -291,7 +292,6 @@ def _write_back(
     if target is None:
         escape.lose_graph(tuple(inputs))
         return UNKNOWN
-    run.minds_machine |= target.owner in run.moved
     if not isinstance(result, Tensor):
         escape.forget_tensors(run, target)
         return target

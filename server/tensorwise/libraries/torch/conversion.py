@@ -132,7 +132,7 @@ def convert(run: Machine, tensor: Tensor, target: Target) -> Value:
         moves = isinstance(target.device, Device) and tensor.device is not None
         casts = isinstance(target.dtype, DType) and tensor.dtype is not None
         if same_dtype and not same_device:
-            run.moved.update((tensor.owner, result))
+            run.note_moved(tensor, tensor.owner, result)
         if not (moves and not same_device) and not (casts and not same_dtype) and not target.copy:
             # It may be the tensor itself, and so a leaf; or it may be a copy.
             result.excused = result.excused or (tensor.node is None and bool(tensor.requires_grad))

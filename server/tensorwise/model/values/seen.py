@@ -26,6 +26,9 @@ class Seen:
         """Before `store[key]` is written or removed."""
         self._writes.append((store, key, store.get(key, _ABSENT)))
 
+    def writes(self) -> Iterator[tuple[int, tuple[dict[str, Any], str, object]]]:
+        return enumerate(self._writes)
+
     def go_to(self, moment: int) -> None:
         writes, undone = self._writes, self._undone
         now = len(writes) - len(undone)
