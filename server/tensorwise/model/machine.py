@@ -132,6 +132,7 @@ class Machine(ABC):
         self.fruitless: dict[ast.AST, int] = {}  # steps of functions that ran no op
         self.settled_loops: dict[tuple[ast.AST, ast.AST | None], bool] = {}  # whether costly
         self.called: list[Function] = []
+        self.looked_up: list[tuple[Scope, str]] = []  # variables, other than by a name in the code
         self.names_read: set[str] = set()  # attributes, of any object
         self.recordings: dict[object, Any] = {}  # of calls, for replay
         # Constants as fingerprints list them, by `id`. Each entry keeps its constant alive.

@@ -8,6 +8,8 @@ from collections.abc import Iterable, Iterator
 from tensorwise.syntax.parsed import FUNCTIONS
 from tensorwise.syntax.walking import children, walk
 
+_SCOPES = (*FUNCTIONS, ast.ListComp, ast.SetComp, ast.DictComp, ast.GeneratorExp)
+
 
 def stored_names(node: ast.AST) -> frozenset[str]:
     names = (n for n in walk(node) if isinstance(n, ast.Name))
@@ -26,14 +28,19 @@ def loaded_names(node: ast.AST) -> set[str]:
 
 def free_names(function: ast.AST) -> frozenset[str]:
     """The names that a function takes from the scopes around it."""
-    loaded, local, outer = set(), set(), set[str]()
-    for node in walk(function):
+    loaded, local, outer = set[str](), set[str](), set[str]()
+    pending = list(children(function))
+    while pending:
+        if isinstance(node := pending.pop(), _SCOPES):
+            loaded |= free_names(node)
+            continue
         if isinstance(node, ast.Name) and isinstance(node.ctx, ast.Load):
             loaded.add(node.id)
         elif isinstance(node, (ast.Name, ast.arg)):
             local.add(node.id if isinstance(node, ast.Name) else node.arg)
         elif isinstance(node, (ast.Global, ast.Nonlocal)):
             outer.update(node.names)
+        pending += children(node)
     return frozenset(loaded - (local - outer))
 
 

@@ -62,6 +62,7 @@ class UserModule(Modelled):
         if self.scope is None and effort.declines_import(run):
             return MISSING
         scope = self.load(run)
+        run.looked_up.append((scope, name))
         value = scope.vars.get(name, MISSING)
         run.relied |= carrying.stored(scope, name, value)
         if type(value) is Deferred:

@@ -179,7 +179,7 @@ class Fingerprint:
         """Its functions, and the other members that the program has read so far."""
         if self._holder(owner):
             for name, value in owner.vars.items():
-                if isinstance(value, (Function, Descriptor, Class)):
+                if isinstance(value, (Function, Descriptor)):
                     self.tokens.append(value)
                 elif name in self._names_read:
                     self.tokens.append(name)
@@ -195,15 +195,10 @@ class Fingerprint:
                     self._holder(scope)
                     self.add(scope.vars[name])
 
-    def _module(self, it: UserModule) -> None:
-        self.tokens.append(it)
-        if it.scope is not None:
-            self._members(it.scope)
-
     def _modelled(self, it: Modelled) -> None:
         if self._is_new(it):
-            self.tokens += it, *vars(it).values()
-            self.add((it.attributes, *it.held()))
+            self.tokens.append(it)
+            self.add((it.attributes, *it.held(), *vars(it).values()))
 
     def _unknown(self, it: Unknown) -> None:
         if it.parts:
@@ -243,7 +238,7 @@ _DESCRIBERS: dict[type, Callable[[Fingerprint, Any], None]] = {
     Instance: Fingerprint._instance,
     Class: Fingerprint._class,
     Function: Fingerprint._function,
-    UserModule: Fingerprint._module,
+    UserModule: Fingerprint._itself,  # see `Machine.looked_up`
     Modelled: Fingerprint._modelled,
     Presumed: lambda self, it: self.add((it.tensor, it.may_be_other, it.may_be_array)),
     Unknown: Fingerprint._unknown,
@@ -252,6 +247,8 @@ _DESCRIBERS: dict[type, Callable[[Fingerprint, Any], None]] = {
     Bound: lambda self, it: self.add((it.function, it.receiver)),
     External: lambda self, it: self.add((it.name, it.value)),
     Deferred: lambda self, it: self.add(it.resolved),
+    dict: lambda self, it: self.add(tuple(it.items())),
+    list: lambda self, it: self.add(tuple(it)),
     slice: lambda self, it: self.add((it.start, it.stop, it.step)),
 }
 

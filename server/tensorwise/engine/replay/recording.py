@@ -53,7 +53,8 @@ class _Start:
         self.counts, self.switches = _counts(run), _switches(run)
         self.autocast, self.constants = run.autocast.copy(), len(run.constants)
         self.facts, self.called = len(run.facts.records), len(run.called)
-        self.read, self.site = len(run.members.read), run.site
+        self.read, self.looked_up = len(run.members.read), len(run.looked_up)
+        self.site = run.site
 
     def is_all_in_journal(self, run: Machine) -> bool:
         """Whether the heap's journal shows all that the call has changed."""
@@ -71,6 +72,8 @@ class Recording:
         if any(_is_needed_each_time(fact, began) for fact in facts):
             raise NotReplayable
         self.functions = list(dict.fromkeys(run.called[start.called :]))
+        looked_up = dict.fromkeys(run.looked_up[start.looked_up :])
+        self.looked_up = [it for it in looked_up if it[0].born < began]
         self.members_read = run.members.read[start.read :]
         self.changes_members = run.members.last_change > began
         counts = zip(_COUNTERS.split(), _counts(run), start.counts, strict=True)
@@ -84,7 +87,7 @@ class Recording:
             before = Fingerprint(run, limit)
             before.add(given)
             self.given = before.tokens.copy()
-            self.names = _outer_names(self.functions, before, began)
+            self.names = _outer_names(self.functions, before, began) + self.looked_up
             self.tokens = self._complete(run, before).tokens
         if not all(_can_repeat(it, before) for it in self.changes):
             raise NotReplayable
@@ -176,6 +179,7 @@ class Recording:
             run.last_work = run.steps
         run.relied |= self.relied
         run.called += self.functions
+        run.looked_up += self.looked_up
         run.members.read += self.members_read
         if self.changes_members:
             run.members.note_change()

@@ -87,6 +87,7 @@ def evaluate_text(run: Machine, text: Value, names: bool) -> Value:
             case ast.UnaryOp(op=ast.USub(), operand=ast.Constant(value=int() | float()) as number):
                 return run.operate("mul", visit(number), -1)
             case ast.Name(id=name) if names:
+                run.looked_up.append((run.frame.scope.globals, name))
                 return scopes.read(run, name)
             case ast.Attribute(value=owner, attr=name) if names:
                 return run.attribute(visit(owner), name)

@@ -326,6 +326,7 @@ class Variables(Modelled):
         self.scope = scope
 
     def item(self, run: Machine, index: Value) -> Value:
+        run.looked_up.append((self.scope, str(index)))
         value = self.scope.vars.get(index, MISSING) if isinstance(index, str) else UNKNOWN
         value = from_stars(run, self.scope, str(index)) if value is MISSING else value
         if isinstance(value, Deferred):
