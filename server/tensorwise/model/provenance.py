@@ -9,6 +9,7 @@ from tensorwise.model.values.joins import is_opaque
 from tensorwise.model.values.tensor import Tensor
 
 MAX_STEPS = 2000
+MAX_UNMIXED = 4
 # Axis 0 of the result is axis 0 of the input.
 KEEPING_ROWS = frozenset(
     """linear embedding relu tanh sigmoid gelu elu silu leaky_relu dropout dropout1d dropout2d
@@ -29,6 +30,15 @@ def history(tensor: Tensor) -> Iterator[Tensor]:
             return
         yield current
         current = main_input(current)
+
+
+def unmixed(tensor: Tensor) -> Iterator[Tensor]:
+    """Its latest steps, back to one that has no input or several."""
+    for _ in range(MAX_UNMIXED):
+        yield tensor
+        if len(tensor.inputs) != 1:
+            return
+        (tensor,) = tensor.inputs
 
 
 def before(tensor: Tensor, ops: Container[str]) -> Tensor:

@@ -41,6 +41,7 @@ def sway(files: Sequence[ParsedFile]) -> Sway:
     answers += _tests_of_devices(files)
     followed: set[str] = set()
     found: dict[ast.AST, Sway] = {}
+    others: list[Site] = []  # harmless only within a choice, which is judged as a whole
     while answers:
         answer = answers.pop()
         node, file = answer.node, answer.file
@@ -62,9 +63,11 @@ def sway(files: Sequence[ParsedFile]) -> Sway:
             case ast.Call() | ast.FormattedValue() if _is_printed(answer):
                 pass
             case _ if not isinstance(user, ast.keyword) or user.arg not in _HINTS:
-                return Sway.MORE
+                others.append(answer)
         answers += (site for name in names if name not in followed for site in _reads(files, name))
         followed.update(names)
+    if any(found.keys().isdisjoint(it.ancestors) for it in others):
+        return Sway.MORE
     chains = [it for node, it in found.items() if it and not _continues(node, found)]
     return max(*chains, Sway.PLACEMENT) if len(chains) > 1 else max(chains, default=Sway.NOTHING)
 

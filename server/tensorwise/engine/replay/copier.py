@@ -61,6 +61,10 @@ def _twin(old: Any) -> Any:
     return new
 
 
+def _arguments(site: Site) -> tuple[Any, ...]:
+    return (*site.args, *site.kwargs.values()) if isinstance(site, Operation) else ()
+
+
 class Copier:
     """What the original made is copied; what it was given is replaced by its counterpart."""
 
@@ -84,6 +88,11 @@ class Copier:
 
     def premises(self, old: Any) -> Any:
         return {key: (self(value), relied) for key, (value, relied) in old.items()}
+
+    def argument(self, old: Traced) -> Traced:
+        """A fix finds where a layer's size is written by looking for that very number."""
+        pairs = zip(_arguments(self._original.site), _arguments(self._run.site), strict=False)
+        return next((new for given, new in pairs if given is old and new == old), old)
 
     def write(self, old: Write, owner: Tensor) -> Write:
         layer = self._copies.get(old.layer, old.layer)

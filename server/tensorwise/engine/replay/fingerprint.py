@@ -12,6 +12,7 @@ from tensorwise.engine.language.imports import Deferred, UserModule
 from tensorwise.model.facts.core import Operation
 from tensorwise.model.machine import Machine
 from tensorwise.model.module_tree import BUFFER
+from tensorwise.model.provenance import unmixed
 from tensorwise.model.values.carriers import Carrier
 from tensorwise.model.values.containers import Dict, List, Many
 from tensorwise.model.values.devices import Device
@@ -118,12 +119,10 @@ class Fingerprint:
     def _tensor(self, it: Tensor) -> None:
         if not self._is_new(it):
             return
-        # The same expression must have made it: rules look at where a tensor came from.
-        self.tokens += (
-            _look(it),
-            it.site and it.site.node,
-            "grad" in self._names_read and it.has_grad,
-        )
+        self.tokens += _look(it), "grad" in self._names_read and it.has_grad
+        # The same expressions must have made it: rules look at where a tensor came from.
+        for step in (it,) if it.is_parameter else unmixed(it):
+            self.tokens += step.op, step.site and step.site.node, step.edits_weight
         self.add(it.shape)
         if it.strides or it.trailing is not None:
             self.add((it.strides, it.trailing))

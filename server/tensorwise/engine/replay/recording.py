@@ -20,6 +20,8 @@ from tensorwise.model.facts.gaps import Gap, Hole, UnseenBackward
 from tensorwise.model.facts.models import LayerAdded
 from tensorwise.model.facts.training import ModelCalled, ModeSet
 from tensorwise.model.machine import Machine
+from tensorwise.model.provenance import unmixed
+from tensorwise.model.values.dims import Traced
 from tensorwise.model.values.graph import Node, Write
 from tensorwise.model.values.heap import Change, Namespace, tick
 from tensorwise.model.values.objects import Args, Function, Instance, Kwargs, Scope
@@ -79,7 +81,7 @@ class Recording:
         counts = zip(_COUNTERS.split(), _counts(run), start.counts, strict=True)
         self.counts = {name: now - then for name, now, then in counts if now != then}
         self.is_muted, self.is_undecided = run.muted > 0, run.undecided > 0
-        self.relied = run.relied
+        self.relied, self.loops = run.relied, _loops(run)
         self.result = result
         self.changes = list(run.heap.changes(start.mark).values())
         limit = TOKENS_PER_STEP * (run.steps + run.library_steps - start.steps)
@@ -104,7 +106,8 @@ class Recording:
         self.moved = [it for it in (*objects, *made) if it in run.moved]
         self.subjects = [(it, before.objects[it]) for it in subjects if it in before.objects]
         shared = {it for it in (*objects, *made) if isinstance(it, Tensor) and not it.is_parameter}
-        self.facts = _repeated(facts, shared)
+        last = {*unmixed(result)} if isinstance(result, Tensor) else set()
+        self.facts = [(it, _is_echo(it, last)) for it in _repeated(facts, shared | last)]
 
     def _rehearse(self, run: Machine) -> None:
         """Shows that all can be copied, and keeps its state, which the program may yet change."""
@@ -163,9 +166,10 @@ class Recording:
                 copier(node).mark_handled()
             if escaped:
                 copier(node).mark("escaped")
-        for fact in map(copier.fact, self.facts):
-            fact.is_echo = isinstance(fact, _ECHOED)
-            run.facts.records.append(fact)
+        is_other_loop = self.loops != _loops(run)  # such as one that trains, after a warm-up
+        for original, is_echo in self.facts:
+            run.facts.records.append(fact := copier.fact(original))
+            fact.is_echo = is_echo and not (isinstance(fact, Called) and is_other_loop)
         self._account(run)
         return result
 
@@ -208,6 +212,13 @@ def _repeated(facts: list[Fact], shared: set[Tensor]) -> list[Fact]:
     return list(found.values())
 
 
+def _is_echo(fact: Fact, last_steps: set[Tensor]) -> bool:
+    """The ops that give the result are checked again: rules judge them by what becomes of it."""
+    if isinstance(fact, Applied) and isinstance(fact.result, Tensor):
+        return fact.result not in last_steps
+    return isinstance(fact, _ECHOED)
+
+
 def _subjects(facts: list[Fact]) -> set[Instance]:
     """Those of which a rule may ask whether they were ever called, loaded, reset and so on."""
     told = (vars(fact) for fact in facts if not isinstance(fact, (Applied, LayerAdded, ModeSet)))
@@ -229,6 +240,8 @@ def _can_repeat(change: Change, before: Fingerprint) -> bool:
 def _written(change: Change, copier: Copier) -> Value:
     if isinstance(change.new, Write) and isinstance(change.owner, Tensor):
         return copier.write(change.new, copier(change.owner))
+    if isinstance(change.new, Traced):
+        return copier.argument(change.new)
     is_premises = change.key == "premises" and not _is_member(change)
     return copier.premises(change.new) if is_premises else copier(change.new)
 
@@ -300,9 +313,13 @@ def _recorded(
         run.relied |= outer
 
 
+def _loops(run: Machine) -> object:
+    return tuple(loop.site.node for loop in run.loops)
+
+
 def _route(run: Machine) -> object:
     calls = tuple(call.site.node for call in outwards(run.call_stack))
-    return run.site.node, calls, tuple(loop.site.node for loop in run.loops)
+    return run.site.node, calls, _loops(run)
 
 
 def call_module(
