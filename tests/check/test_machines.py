@@ -10,10 +10,18 @@ ASKED = "cuda = torch.cuda.is_available()\n"
 CHOSEN = ASKED + "device = torch.device('cuda' if cuda else 'cpu')\n"
 OF_THREE = ASKED + "device = 'cuda' if cuda else 'mps' if torch.mps.is_available() else 'cpu'\n"
 MISFIT = "torch.ones(2) + torch.ones(3)"
+MOVED = CHOSEN + "x = torch.ones(2, 3)\ny = x.to(device)\n"
+FLAGGED = """import argparse
+parser = argparse.ArgumentParser()
+parser.add_argument("--fast", action="store_true")
+args = parser.parse_args()
+device = "cuda" if args.fast else "cpu"
+"""
 
 
 def checked(folder, source):
     (folder / "machine.py").write_text("import torch\nON_GPU = torch.cuda.is_available()\n")
+    (folder / "sizes.py").write_text(f"import torch\nN = 3\n{ASKED}if cuda:\n    N = 2\n")
     path = folder / "main.py"
     path.write_text(PRELUDE + source + "\n")
     analysis = Analysis(path, Workspace([folder]), None, hints=False)
@@ -31,6 +39,9 @@ def checked(folder, source):
         ASKED + "if cuda:\n    torch.backends.cudnn.benchmark = True\nelse:\n    print('slow')",
         OF_THREE
         + "if device == 'cuda':\n    torch.cuda.synchronize()\nx = torch.ones(2).to(device)",
+        FLAGGED + "x = torch.ones(2).to(device)",
+        MOVED + "if device.type == 'cuda':\n    print(torch.cuda.get_device_name(device.index))",
+        CHOSEN + "x = torch.ones(2).add_(1).to(device)",
         "if torch.accelerator.is_available():\n"
         "    device = torch.accelerator.current_accelerator()\nelse:\n    device = 'cpu'",
     ],
@@ -63,6 +74,25 @@ def test_one_run_is_enough_where_the_machine_decides_only_the_place(tmp_path, so
         CHOSEN + "x = torch.ones(2)\ny = x.to(device)\nx.unsqueeze_(0)\ny.permute(0)",
         CHOSEN + "x = torch.ones(2, 2, device=device)\nwith torch.autocast('cuda'):\n"
         "    x @ x.half()",
+        "from sizes import N\ntorch.ones(N) + torch.ones(2)",
+        FLAGGED + "torch.ones(2 if args.fast else 3) + torch.ones(2)",
+        "class Options: pass\nOptions.fast = torch.cuda.is_available()\n"
+        f"if not getattr(Options, 'fast'):\n    {MISFIT}",
+        ASKED + f"if cuda:\n    raise SystemExit\n{MISFIT}",
+        CHOSEN + "torch.ones(dict(cuda=2, cpu=3)[device.type]) + torch.ones(2)",
+        CHOSEN + "x = torch.ones(2, 3).t().to(device)\nx.view(-1)",
+        MOVED + f"if y.get_device() < 0:\n    {MISFIT}",
+        MOVED + f"if y.device.index is None:\n    {MISFIT}",
+        MOVED + "y.requires_grad = True\nx.numpy()",
+        MOVED + "y.data = torch.ones(5)\nx @ torch.ones(3)",
+        MOVED + "import lib\nlib.log(y)\nz = torch.ones(2, 3)\nz += y\nz @ torch.ones(2)",
+        CHOSEN + "def place(x):\n" + "    pass\n" * 9 + "    return x.to(device)\n"
+        "for _ in 'abcd':\n    w = place(torch.ones(2, requires_grad=True))\nw.add_(1)",
+        "import os\nif torch.cuda.is_available():\n    device = torch.device(os.environ['GPU'])\n"
+        "else:\n    device = 'cpu'\n"
+        "torch.ones(2, requires_grad=True).to(device) + torch.ones(3).to(device)",
+        ASKED + "device = 'mps' if torch.mps.is_available() else 'cpu'\n"
+        "torch.ones(2).to(device) + torch.ones(2)",
         OF_THREE + "torch.ones(2, dtype=torch.float64).to(device)",
         OF_THREE + "x = torch.ones(2)\nif cuda:\n    x = x.cuda()\nx + torch.ones(2).to(device)",
         OF_THREE + "other = 'cuda' if cuda else 'cpu'\n"

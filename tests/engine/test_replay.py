@@ -393,6 +393,105 @@ for a, b in torch.utils.data.DataLoader(Unpaired(), batch_size=2):
         ),
         [],
     ),
+    **{
+        f"a global that is read as {read}": (
+            repeated(f"import sys\nn = 1\ndef f():\n    return torch.ones({read})", "f()", "n = 2"),
+            [],
+        )
+        for read in (
+            "globals()['n']",
+            "eval('n')",
+            "sys.modules[__name__].n",
+            "[1 for n in 'a'][0] * n",
+        )
+    },
+    "a setting that the function imports": (
+        repeated(
+            "import settings\ndef f():\n    from settings import n\n    return torch.ones(n)",
+            "f()",
+            "settings.n = 2",
+        ),
+        [],
+    ),
+    "a class within a class": (
+        repeated(
+            "class C:\n    class D:\n        n = 1\ndef f():\n    return torch.ones(C.D.n)",
+            "f()",
+            "C.D.n = 2",
+        ),
+        [],
+    ),
+    "what a generator was given": (
+        repeated(
+            "c = [1]\ndef batches(sizes):\n    while True:\n        yield torch.ones(sizes)\n"
+            "stream = batches(c)\ndef f():\n    return next(stream) * 2",
+            "f()",
+            "c.append(2)",
+        ),
+        [],
+    ),
+    "the last head ends in a softmax": (
+        """
+def loss_of(scores):
+    return F.cross_entropy(scores, labels)
+def flat(scores):
+    return scores.view(-1, 3)
+labels, x = torch.tensor([0, 1]), nn.Linear(8, 3)(torch.ones(2, 8))
+for end in [nn.ReLU(), nn.ReLU(), nn.ReLU(), nn.Softmax(1)]:
+    loss_of(flat(end(x))).backward(retain_graph=True)
+""",
+        ["training/double-activation"],
+    ),
+    "only a later result is read by rows": (
+        """
+policy = nn.Sequential(nn.Linear(6, 3), nn.Softmax(dim=0))
+states, moves = torch.ones(15, 6), torch.zeros(15, 1).long()
+for episode in range(100):
+    print(policy(states))
+    taken = policy(states).gather(1, moves)
+""",
+        ["axis/across-batch"],
+    ),
+    "a model is warmed up and then trained": (
+        """
+class Tidy(nn.Linear):
+    def forward(self, x):
+        torch.cuda.empty_cache()
+        return super().forward(x)
+net, x = Tidy(8, 8), torch.ones(2, 8)
+for _ in range(2):
+    net(x)
+"""
+        + TRAINING.format("net.parameters()", "pass").replace("torch.ones(2, 8)", "x"),
+        ["memory/empty-cache"],
+    ),
+    "a fix edits the size of a layer's subclass": (
+        """
+class Head(nn.Linear):
+    def __init__(self, width):
+        super().__init__(width, 2)
+heads = [Head(4) for _ in "abc"]
+heads[2](torch.ones(1, 5))
+""",
+        ["shape/layer-input"],
+    ),
+    "a helper edits each state dict": (
+        """
+def clamp(state):
+    state["weight"].data.clamp_(-1, 1)
+for turn in "abc":
+    net = nn.Linear(8, 2)
+    optimizer = torch.optim.SGD(net.parameters())
+    for step in range(20):
+        state = net.state_dict()
+        optimizer.zero_grad()
+        net(torch.ones(2, 8)).sum().backward()
+        optimizer.step()
+        clamp(state)
+        net.load_state_dict(state)
+""",
+        [],
+    ),
     "two paths give two hints": (
         repeated(
             "import random\n"
@@ -406,7 +505,7 @@ for a, b in torch.utils.data.DataLoader(Unpaired(), batch_size=2):
 
 
 def outcome(folder, source):
-    report = analyse(folder, PRELUDE + MODEL + source)
+    report = analyse(folder, PRELUDE + MODEL + source, settings="n = 1")
     return report.findings, {(hint.span, hint.text) for hint in report.hints}
 
 

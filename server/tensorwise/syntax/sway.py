@@ -12,6 +12,7 @@ from enum import IntEnum
 from functools import partial
 
 from tensorwise.base.source import Located
+from tensorwise.syntax.gpu_switches import gpu_switches
 from tensorwise.syntax.imports import dotted_name, library_name
 from tensorwise.syntax.parsed import ParsedFile, Site
 from tensorwise.syntax.resolving import members_named
@@ -37,7 +38,8 @@ class Sway(IntEnum):
 def sway(files: Sequence[ParsedFile]) -> Sway:
     # These come last, when it is known which code runs only where there is a GPU.
     answers = _reads(files, _ACCELERATOR)
-    answers += (site for name in _QUESTIONS for site in _reads(files, name))
+    flags = (name for file in files for name in file.memo(gpu_switches, file.tree))  # on with a GPU
+    answers += (site for name in (*_QUESTIONS, *flags) for site in _reads(files, name))
     answers += _tests_of_devices(files)
     followed: set[str] = set()
     found: dict[ast.AST, Sway] = {}

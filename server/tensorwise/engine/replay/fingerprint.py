@@ -88,6 +88,8 @@ class Fingerprint:
         if token := constants.get(id(value)):
             tokens.append(token)
             return
+        if len(value) > self._limit:
+            raise NotReplayable
         kinds, start = tuple(map(type, value)), len(tokens)
         tokens += kinds, getattr(value, "fields", None)
         for kind, item in zip(kinds, value, strict=True):
