@@ -46,7 +46,7 @@ from tensorwise_rules.queries.operands import method_name, note
 
 MAX_STEPS = 8
 TURNS = """.T .mT .t .transpose .permute .swapaxes .moveaxis .movedim .rot90 .rearrange
-    numpy.transpose torch.transpose einops.rearrange"""
+    numpy.transpose torch.transpose einops.rearrange torch.einsum numpy.einsum"""
 CHANNEL_MOVES = ([2, 0, 1], [1, 2, 0], [0, 3, 1, 2], [0, 2, 3, 1])
 ENDS = frozenset("min max amin amax item int float".split())
 

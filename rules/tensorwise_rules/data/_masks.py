@@ -7,6 +7,7 @@ from typing import NamedTuple
 from tensorwise.model.facts.calls import Applied
 from tensorwise.model.facts.core import Operation
 from tensorwise.model.values.dims import Dim
+from tensorwise.model.values.dtypes import BOOL
 from tensorwise.model.values.masks import Pixels, pixels_of
 from tensorwise.model.values.tensor import Tensor
 from tensorwise_rules.queries.activations import operand_of
@@ -43,6 +44,8 @@ def classes_of(fact: Applied) -> Dim | None:
 def mask_of(target: Tensor | None) -> Mask | None:
     steps, is_restored = [], False
     for step in intact_history(target):
+        if step.dtype is BOOL:
+            return None  # whatever is not 0 has become 1
         steps.append(step)
         if (pixels := pixels_of(step.contents)) or step.op == "to_tensor":
             return Mask(steps, pixels, is_restored)

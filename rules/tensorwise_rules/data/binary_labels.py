@@ -42,7 +42,7 @@ from tensorwise_rules.queries.operands import expression_of, operation_name
 LOSSES = "binary_cross_entropy binary_cross_entropy_with_logits"
 
 
-@rule("data/binary-labels", Severity.WARNING, watch=LOSSES)
+@rule("data/binary-labels", Severity.WARNING, watch=LOSSES, needs=Facts.is_unscreened)
 def check(applied: Applied, facts: Facts) -> Iterator[Complaint]:
     target, where = operand_of(applied, "target"), applied.where
     is_masked = applied.operands.get("reduction") == "none" or applied.operands.get("weight")

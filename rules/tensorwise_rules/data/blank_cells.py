@@ -40,6 +40,7 @@ from tensorwise.model.values.cell_arithmetic import ZERO_SPREAD
 from tensorwise.model.values.columns import Source
 from tensorwise.model.values.tensor import Tensor
 from tensorwise.ruling.api import Complaint, rule
+from tensorwise.syntax.imports import keyword_of
 from tensorwise_rules import edits
 from tensorwise_rules.data._columns import blanks_of, name_of, reading_of
 from tensorwise_rules.data._gaps import LAYERS, LOSSES, TESTS, Gap, gap_at
@@ -107,7 +108,8 @@ def _fixes(gap: Gap, facts: Facts, is_feature: bool) -> list[Fix]:
     if is_frame and len(origins) <= MAX_LISTED and _is_all_the_data(origins[0].source, facts):
         labels = dict.fromkeys(it.name for it in origins)
         names = ", ".join(edits.literal(it) if isinstance(it, str) else repr(it) for it in labels)
-        suffix = f".dropna(subset=[{names}]).reset_index(drop=True)"
+        suffix = f".dropna(subset=[{names}])"
+        suffix += ".reset_index(drop=True)" * (not keyword_of(reading.node, "index_col"))
         fixes.append(Fix("Drop the rows with blanks", edits.append(reading, suffix)))
     first = first_step(gap.tensor)
     if is_feature and first.op in ("tensor", "from_numpy") and holds_floats(first):

@@ -41,12 +41,12 @@ from tensorwise.model.values.tensor import Tensor
 from tensorwise.ruling.api import Complaint, rule
 from tensorwise.syntax.parsed import ParsedFile
 from tensorwise.syntax.resolving import members_named
-from tensorwise_rules.queries.contents import span_of
+from tensorwise_rules.queries.contents import ARITHMETIC, span_of
 from tensorwise_rules.queries.operands import note
 from tensorwise_rules.queries.uses import tensors_of
 
 COMPARISONS = "eq ne cross_entropy nll_loss"
-RENUMBERING = ("getitem", "index_select", "gather", "add", "sub")
+RENUMBERING = "getitem index_select gather add sub mul div floor_divide clamp where gt ge".split()
 
 
 def _uses(folder: ClassesNumbered, facts: Facts) -> list[Applied]:
@@ -70,6 +70,9 @@ def _meets_predictions(use: Applied, training: list[Applied]) -> bool:
     given = [tensor for tensor in tensors_of(use) if span_of(tensor) is None]
     steps = takewhile(lambda step: step.layer is None, history(given[0])) if given else ()
     if any(step.op in RENUMBERING for step in steps):
+        return False
+    labels = (step for it in tensors_of(use) if it not in given for step in history(it))
+    if any(step.op in ARITHMETIC for step in labels):
         return False
     if any(getattr(side, "is_scalar", False) for side in use.operands.values()):
         return False

@@ -42,6 +42,6 @@ def check(fault: CropTooLarge) -> Iterator[Complaint]:
     yield Complaint(
         f"the crop is {crop}, but the image is only {side} pixels {word}",
         note(applied, "the transform is applied here") if site is not applied else [],
-        edits.keyword_fixes("Pad smaller images", crop_call, "pad_if_needed", "True"),
+        edits.keyword_fixes("Pad smaller images", crop_call, "pad_if_needed", "True", 2),
         at=site,
     )

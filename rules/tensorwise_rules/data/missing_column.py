@@ -30,7 +30,8 @@ from collections.abc import Iterator
 from difflib import get_close_matches
 
 from tensorwise.base.results import Fix, Severity
-from tensorwise.model.facts.columns import MissingColumn
+from tensorwise.model.facts.columns import DataRead, MissingColumn
+from tensorwise.model.facts.log import Facts
 from tensorwise.ruling.api import Complaint, rule
 from tensorwise.syntax.imports import keyword_of
 from tensorwise_rules import edits
@@ -39,8 +40,8 @@ from tensorwise_rules.queries.operands import note
 from tensorwise_rules.queries.words import count
 
 
-@rule("data/missing-column", Severity.ERROR)
-def check(fault: MissingColumn) -> Iterator[Complaint]:
+@rule("data/missing-column", Severity.ERROR, needs=Facts.is_unscreened)
+def check(fault: MissingColumn, facts: Facts) -> Iterator[Complaint]:
     site, label, source = fault.where.site, fault.label, fault.source
     names = {name.strip().lower(): name for name in fault.labels if isinstance(name, str)}
     message, fixes = f"{source.name} has no {fault.noun} {spelled(label)}", []
@@ -52,7 +53,12 @@ def check(fault: MissingColumn) -> Iterator[Complaint]:
     elif separators and len(source.labels) == 1:
         sign = json.dumps(separators[0])
         message += f": it is read as one column, because its cells are separated by {sign}"
-        if not any(keyword_of(source.site.node, it) for it in ("sep", "delimiter")):
+        # The same call may read other files, which it already takes apart.
+        reads = (it for it in facts.of(DataRead) if it.where.site.node is source.site.node)
+        is_shared = any(it.columns > 1 for it in reads)
+        if not is_shared and not any(
+            keyword_of(source.site.node, it) for it in ("sep", "delimiter")
+        ):
             fixes = edits.keyword_fixes("Read it with `{}`", source.site, "sep", sign)
     elif close := get_close_matches(str(label).strip().lower(), list(names), 1, 0.75):
         message += f", but it has {spelled(names[close[0]])}"

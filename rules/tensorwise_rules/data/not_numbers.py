@@ -31,6 +31,7 @@ from collections.abc import Iterator
 
 from tensorwise.base.results import Severity
 from tensorwise.model.facts.columns import NotNumbers, ObjectsAsTensor
+from tensorwise.model.facts.log import Facts
 from tensorwise.model.values.columns import TEXTUAL
 from tensorwise.model.values.dtypes import INT64
 from tensorwise.ruling.api import Complaint, rule
@@ -41,7 +42,7 @@ from tensorwise_rules.queries.operands import quoted, written_for
 CODE = "data/not-numbers"
 
 
-@rule(CODE, Severity.ERROR)
+@rule(CODE, Severity.ERROR, needs=Facts.is_unscreened)
 def check_objects(fault: ObjectsAsTensor) -> Iterator[Complaint]:
     site, columns = fault.where.site, fault.contents.columns
     given = written_for(site, fault.data)
@@ -67,7 +68,7 @@ def check_objects(fault: ObjectsAsTensor) -> Iterator[Complaint]:
     )
 
 
-@rule(CODE, Severity.ERROR)
+@rule(CODE, Severity.ERROR, needs=Facts.is_unscreened)
 def check_cast(fault: NotNumbers) -> Iterator[Complaint]:
     column = fault.column
     what = "holds text, which cannot be converted to numbers"

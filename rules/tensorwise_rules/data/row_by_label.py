@@ -29,12 +29,13 @@ from collections.abc import Iterator
 
 from tensorwise.base.results import Fix, Severity
 from tensorwise.model.facts.columns import PositionAsLabel
+from tensorwise.model.facts.log import Facts
 from tensorwise.ruling.api import Complaint, rule
 from tensorwise_rules import edits
 from tensorwise_rules.queries.operands import argument_at, quoted
 
 
-@rule("data/row-by-label", Severity.ERROR)
+@rule("data/row-by-label", Severity.ERROR, needs=Facts.is_unscreened)
 def check(fault: PositionAsLabel) -> Iterator[Complaint]:
     site = fault.where.site
     if fault.op == "tensor":

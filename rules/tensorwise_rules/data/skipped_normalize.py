@@ -46,7 +46,7 @@ from tensorwise_rules.queries.contents import intact_history
 from tensorwise_rules.queries.operands import note
 
 IN_RANGE = KEEPING | {"resize", "crop", "pad", "transform"}
-SCALING = "mul div mul_ div_"
+SCALING = "mul div mul_ div_ copy copy_"
 TRACERS = ("torch.jit.", "torch.onnx.", "torch.export.")
 
 

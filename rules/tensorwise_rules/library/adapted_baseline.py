@@ -1,7 +1,7 @@
 """A PEFT model is compared with its base model, which has the adapter too.
 
 PEFT puts the adapter's layers into the model that it is given, and `get_base_model()` gives that
-same model. So both compute the same.
+same model. So both compute the same. A new adapter changes nothing yet, and is not reported.
 
 Reported:
 
@@ -9,6 +9,8 @@ Reported:
 
     base, data = nn.Sequential(nn.Linear(8, 4)), torch.rand(2, 8)
     tuned = get_peft_model(base, LoraConfig(target_modules=["0"]))
+    tuned(data).sum().backward()
+    torch.optim.SGD(tuned.parameters(), lr=0.1).step()
     after = tuned(data)
     before = base(data)
 
@@ -18,6 +20,8 @@ Instead:
 
     base, data = nn.Sequential(nn.Linear(8, 4)), torch.rand(2, 8)
     tuned = get_peft_model(base, LoraConfig(target_modules=["0"]))
+    tuned(data).sum().backward()
+    torch.optim.SGD(tuned.parameters(), lr=0.1).step()
     after = tuned(data)
     with tuned.disable_adapter():
         before = tuned(data)
@@ -41,10 +45,13 @@ AWARE = """.disable_adapter .disable_adapters .disable_adapter_layers .enable_ad
     .enable_adapter_layers .add_adapter .load_adapter .delete_adapter .unload .merge_and_unload
     .merge .merge_adapter .unmerge .unmerge_adapter .scaling .set_scale .allclose .equal
     torch.allclose torch.equal torch.assert_close numpy.assert_allclose numpy.array_equal"""
+CHANGING = ".backward .train .fit .load_state_dict peft.set_peft_model_state_dict"
 
 
 @rule("library/adapted-baseline", Severity.WARNING)
 def check(fact: Adapted, facts: Facts) -> Iterator[Complaint]:
+    if not fact.is_loaded and not facts.uses(CHANGING):
+        return
     calls = timeline.after(fact.where, facts.of(ModelCalled))
     tuned = {_data(it): it for it in calls if it.model is fact.wrapper}
     for call in calls:

@@ -37,6 +37,7 @@ from tensorwise.ruling.api import Complaint, rule
 from tensorwise_rules import edits
 from tensorwise_rules.library._model_calls import beyond, made_here, model_name
 from tensorwise_rules.queries.bindings import is_read_later
+from tensorwise_rules.queries.contents import span_of
 from tensorwise_rules.queries.operands import expression_of, holds_floats, method_name, note
 from tensorwise_rules.queries.words import appended, count, name_of, shape_note, typed
 from tensorwise_rules.shape._ranges import counting_from_zero
@@ -62,7 +63,9 @@ def check(fault: LabelsMisfit) -> Iterator[Complaint]:
     elif per_row and labels.dtype is not INT64 and fault.problem_type != MULTI_LABEL:
         problem = f"{model} takes class numbers only as int64"
         problem += "" if needs_classes else ", and floats as a label for each class"
-        suffix = ".long()"
+        span = span_of(labels)  # fractions are scores to be predicted, which a cast would destroy
+        has_fractions = span and any(n % 1 for it in span[2].columns for n in it.numbers or ())
+        suffix = None if has_fractions else ".long()"
     elif scores.shape is not None:
         wanted = spell_shape(scores.shape[:-1] if needs_classes else scores.shape)
         problem = f"{model} gives scores of shape {spell_shape(scores.shape)}"

@@ -40,6 +40,7 @@ from tensorwise.model.facts.metrics import MetricUsed
 from tensorwise.ruling.api import Complaint, rule
 from tensorwise.syntax.imports import called_name
 from tensorwise_rules.edits import lines
+from tensorwise_rules.queries import bindings
 from tensorwise_rules.queries.operands import note, quoted, receiver_of
 
 
@@ -69,6 +70,10 @@ def check(read: MetricUsed, facts: Facts) -> Iterator[Complaint]:
     receiver = receiver_of(call, "compute")
     receiver = receiver if receiver and receiver.is_path else None
     if receiver:
+        made = (bindings.assigned_value(call.at(it)) for it in bindings.stores(receiver))
+        renewals = (it for it in made if it and isinstance(it.node, ast.Call))
+        if any(it.span > call.span and it.loops for it in renewals):
+            return  # a new one takes its place
         reads = [it for it in uses if it.use == "compute" and it.where.site.node is not call.node]
         text = f"{receiver.text}.reset()"
         if not reads and isinstance(call.statement.node, (ast.Assign, ast.Expr)):

@@ -26,11 +26,14 @@ from tensorwise.base.results import Fix, Severity
 from tensorwise.model.facts.log import Facts
 from tensorwise.model.facts.text_data import NotInRelease
 from tensorwise.ruling.api import Complaint, rule
+from tensorwise.syntax.imports import keyword_of
 from tensorwise.syntax.parsed import Site
 from tensorwise.syntax.walking import nodes_of
 from tensorwise_rules import edits
 from tensorwise_rules.library._hooks import add_parameter
 from tensorwise_rules.queries.operands import keyword_at, note
+
+BATCH = "batch_text_or_text_pairs"  # a keyword that the tokenizer itself does not take
 
 
 @rule("library/not-in-release", Severity.ERROR)
@@ -60,7 +63,7 @@ def check(fault: NotInRelease, facts: Facts) -> Iterator[Complaint]:
         fixes = []
         if successor:
             fixes = [Fix(f"Use `{successor}`", (edits.replace_end(site, name, successor),))]
-        elif name.endswith("encode_plus"):
+        elif name.endswith("encode_plus") and not keyword_of(site.parent, BATCH):
             tokenizer = site.at(site.node.value).text
             fixes = edits.replacing_fixes("Call the tokenizer itself", site, tokenizer)
         yield Complaint(f"a tokenizer has no `{name}` any more", fixes=fixes)

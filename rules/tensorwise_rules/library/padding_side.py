@@ -30,7 +30,7 @@ from collections.abc import Iterator
 
 from tensorwise.base.results import Severity
 from tensorwise.model.facts.log import Facts
-from tensorwise.model.facts.pretrained import Continued
+from tensorwise.model.facts.pretrained import Continued, IndicesTaken
 from tensorwise.model.provenance import before
 from tensorwise.model.values.tokens import RIGHT_PADDED
 from tensorwise.ruling.api import Complaint, rule
@@ -54,6 +54,9 @@ def check(fact: Continued, facts: Facts) -> Iterator[Complaint]:
         return
     # The call alone is changed, since the tokenizer may also pad the texts for training.
     call = ids.site if ids.site and keyword_of(ids.site.node, "padding") else None
+    scored = (it for it in facts.of(IndicesTaken) if it.where.site.node is not fact.where.site.node)
+    if any(before(it.indices, MOVES) is ids for it in scored):
+        call = None  # another call of a model counts on the side that they have
     fixes = edits.keyword_fixes("Pad on the left", call, "padding_side", '"left"')
     if facts.may_blame(fact.where, fact.ids):
         yield Complaint(

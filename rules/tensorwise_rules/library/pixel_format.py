@@ -23,6 +23,7 @@ from collections.abc import Iterator
 from tensorwise.base.results import Fix, Severity
 from tensorwise.model.facts.core import Operation
 from tensorwise.model.facts.images import Need, UnfitPixels
+from tensorwise.model.facts.log import Facts
 from tensorwise.ruling.api import Complaint, rule
 from tensorwise_rules import edits
 from tensorwise_rules.queries.operands import note, written_for
@@ -38,7 +39,7 @@ NEEDS = {
 }
 
 
-@rule("library/pixel-format", Severity.ERROR)
+@rule("library/pixel-format", Severity.ERROR, needs=Facts.is_unscreened)
 def check(fault: UnfitPixels) -> Iterator[Complaint]:
     pixels, call = fault.pixels, fault.where.site
     is_spelled = pixels.shape is not None and "?" not in str(pixels.shape)

@@ -63,7 +63,7 @@ def check(fact: Rescaled) -> Iterator[Complaint]:
         )
 
 
-@rule(CODE, Severity.WARNING, watch="div()")
+@rule(CODE, Severity.WARNING, watch="div()", needs=Facts.is_unscreened)
 def check_division(fact: Attempted, facts: Facts) -> Iterator[Complaint]:
     if fact.args[1:] == (255,) and (scaling := _scaling(fact.args[0])):
         if facts.may_blame(fact.where) and facts.is_unguarded(fact.where):

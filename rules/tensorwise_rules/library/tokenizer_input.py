@@ -37,6 +37,8 @@ from tensorwise_rules.queries.operands import quoted, written_for
 @rule("library/tokenizer-input", Severity.ERROR, needs=Facts.may_blame)
 def check(fault: NotText) -> Iterator[Complaint]:
     site = fault.where.site
+    if not Facts.is_unscreened(fault.where):
+        return
     given = written_for(site, fault.value)
     name = quoted(given, "the input")
     if fault.what is None:

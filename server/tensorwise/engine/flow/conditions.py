@@ -57,6 +57,7 @@ def branch(
     outcome = holds(run, test)
     relied, run.relied = run.relied, outer
     if outcome is None:
+        run.frame.scope.open_tests |= {test}
         both = partial(either, run, guarded=run.doubts > doubts)
         if run.draws.exist and run.loops and run.draws.picked is None:
             return trials.sifted(run, test, partial(holds, run, test), (if_true, if_false), both)

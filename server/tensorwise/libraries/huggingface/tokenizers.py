@@ -124,6 +124,8 @@ class Tokenizer(Modelled):
             is_end = isinstance(value, int) and value == self.id_of(end)
             name = name.removesuffix("_id")
             value = end if is_end else None if value is None else SOME_STR
+        elif name == "model_input_names":
+            run.heap.set(self, "keys", None)
         subscripts.put_entry(run, self.state, name, value)
 
     def need(self, run: Machine, role: str) -> None:

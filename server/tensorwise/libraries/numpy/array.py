@@ -9,6 +9,7 @@ from functools import reduce
 from tensorwise.engine.detectors import cells, readers, reversals
 from tensorwise.engine.flow import widening
 from tensorwise.engine.registry import Body, function, lookup
+from tensorwise.engine.tensors.autograd import write_unsure
 from tensorwise.libraries.numpy.dtypes import promote
 from tensorwise.model.facts.core import Fault
 from tensorwise.model.machine import Machine
@@ -57,6 +58,7 @@ class Array(Formed):
     parsed = False  # the unknown dtype is one that pandas gives to text, so never a narrow float
     contents: Contents | None = None
     reversal: Site | None = None  # that gave this view a negative stride
+    lender: Tensor | None = None  # whose memory it shares
     is_draw = False  # it holds positions that were picked at random
 
     def __init__(self, shape: Iterable[Dim] | None, dtype: DType | None) -> None:
@@ -131,6 +133,8 @@ class Array(Formed):
     def surrender(self, run: Machine) -> None:
         if self.contents is not None:
             self.contents.spoil(run.heap)
+        if self.lender is not None:
+            write_unsure(run, self.lender)
 
     def set_attribute(self, run: Machine, name: str, value: Value) -> None:
         if name in ("shape", "dtype"):

@@ -30,14 +30,14 @@ from tensorwise.project.readers import arrays, tables
 OF_ARRAYS = frozenset("shape ndim dtype astype reshape transpose T squeeze mean std".split())
 
 
-def _source(run: Machine, path: Value) -> Source:
-    run.record(DataRead())
+def _source(run: Machine, path: Value, columns: int = 0) -> Source:
+    run.record(DataRead(columns))
     return Source(files.display_name(run, path), run.site, files.rests_on(run, path))
 
 
 def load_sheet(run: Machine, path: Value, sheet: tables.Sheet) -> Contents:
     """The columns of the file at `path`, with the dtypes that pandas would give them."""
-    source, columns = _source(run, path), []
+    source, columns = _source(run, path, len(sheet.fields)), []
     for name, kinds, listed in sheet.fields:
         dtype = dtype_of_kinds(kinds, sheet.complete)
         columns.append(Column(name, dtype, Origin(source, name), listed if kinds else None))

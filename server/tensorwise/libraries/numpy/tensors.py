@@ -15,4 +15,6 @@ from tensorwise.model.values.unknown import Value
 def _numpy(run: Machine, self: Tensor, *, force: Value = False) -> Value:
     if force is False:
         check_readable(run, self, self)
-    return Array(self.shape, None if self.dtype is BFLOAT16 else self.dtype)
+    result = Array(self.shape, None if self.dtype is BFLOAT16 else self.dtype)
+    result.lender = self
+    return result

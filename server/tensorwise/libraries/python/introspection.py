@@ -5,6 +5,7 @@ from __future__ import annotations
 import ast
 import re
 
+from tensorwise.engine.detectors import cells
 from tensorwise.engine.flow import escape
 from tensorwise.engine.flow.control import Stopped
 from tensorwise.engine.language import attributes, comparisons
@@ -17,6 +18,7 @@ from tensorwise.libraries.python.dict_classes import MAPPING
 from tensorwise.libraries.python.dicts import Attributes
 from tensorwise.libraries.torch.conversion import TensorType
 from tensorwise.model.machine import Machine
+from tensorwise.model.values.cells import is_cell
 from tensorwise.model.values.containers import Dict, List, Many, Record, Size
 from tensorwise.model.values.devices import Device
 from tensorwise.model.values.dtypes import DType
@@ -178,6 +180,7 @@ def _isinstance(run: Machine, value: Value, kind: Value) -> Value:
     if run.frame.outside and asks_for_iterable and getattr(value, "is_number", False):
         return False  # so a library's `to_2tuple` gives a pair
     outcomes = {is_instance(option, kind) for option in options_of(value)}
+    cells.note_test(run, value if is_cell(value) else None)  # a blank is no string
     return as_bool(outcomes.pop() if len(outcomes) == 1 else None)
 
 

@@ -186,7 +186,7 @@ class KnownTable(Table):
         if name == "columns" and labels is not None and len(set(labels)) == len(columns):
             renamed = (replace(c, label=new) for c, new in zip(columns, labels, strict=False))
             self.become(run, self.known.with_columns(renamed))
-        elif name == "index" and columns:
+        elif name == "index" and columns and not self.is_row:
             self.become(run, self.known.indexed_anew())
         elif name != "columns" and any(column.label == name for column in columns):
             self.set_item(run, name, value)
@@ -277,7 +277,11 @@ class KnownTable(Table):
     def set_item(self, run: Machine, index: Value, value: Value) -> None:
         check_stored(run, value)
         try:
+            if self.is_row and not any(it.label == index for it in self.known.columns):
+                raise NotKnown  # it may be a new entry
             if self.rank == 1:
+                if not self.is_row and kind_of(index):
+                    self.become(run, self.known.emptied())  # it may be a new row
                 self.overwrite(run, [column.label for column in self.known.columns], value)
             else:
                 self.become(run, assigned(self.frame, index, value))

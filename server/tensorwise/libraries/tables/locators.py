@@ -60,6 +60,8 @@ class KnownLocator(Locator):
         table = self.table
         rows, columns = index if isinstance(index, tuple) and len(index) == 2 else (index, ALL)
         check_stored(run, value)
+        if table.is_row:
+            return table.set_item(run, UNKNOWN if self.positional else index, value)
         try:
             if not self.positional and not isinstance(rows, (slice, Table, Array)):
                 table.become(run, table.known.emptied())  # it may be a new row

@@ -11,7 +11,9 @@ from tensorwise.model.values.dims import Poly
 from tensorwise.model.values.graph import Node
 from tensorwise.model.values.objects import Class, Instance
 from tensorwise.model.values.tensor import Tensor
-from tensorwise.syntax.parsed import ParsedFile
+from tensorwise.syntax.imports import library_name
+from tensorwise.syntax.parsed import ParsedFile, Site
+from tensorwise.syntax.walking import walk
 
 
 def may_blame(*suspects: object) -> bool:
@@ -57,6 +59,25 @@ def is_unguarded(where: Where) -> bool:
     tries = [node for node in around if isinstance(node, ast.Try) and node.handlers]
     is_raised = all(isinstance(it.body[-1], ast.Raise) for node in tries for it in node.handlers)
     return is_raised and where.undecided <= len(tries)
+
+
+def is_unscreened(where: Where) -> bool:
+    """No undecided test of a variable that is used here has returned or continued further up."""
+    places = ((where.site, where.scope), *((call.site, call.scope) for call in where.calls))
+    return not any(_screens(site.at(it), site) for site, scope in places for it in scope.open_tests)
+
+
+def _screens(test: Site, use: Site) -> bool:
+    branch = test.parent
+    if not isinstance(branch, ast.If) or (branch.end_lineno or 0) >= use.span.line:
+        return False
+    leaves = any(isinstance(it, (ast.Return, ast.Continue)) for it in walk(branch))
+    return leaves and not _variables(test).isdisjoint(_variables(use))
+
+
+def _variables(site: Site) -> set[str]:
+    names = (it for it in walk(site.node) if isinstance(it, ast.Name))
+    return {it.id for it in names if not library_name(site.file, it)}
 
 
 def knows_callers(where: Where) -> bool:

@@ -14,6 +14,7 @@ class DataRead(Fact):
     """Without one, no rule need look for the cells of a file."""
 
     outlasts_muting = True
+    columns: int = 0
 
 
 class MissingColumn(Fault):

@@ -9,6 +9,7 @@ class Facts(Records):
 
     may_blame = staticmethod(blame.may_blame)
     is_unguarded = staticmethod(blame.is_unguarded)
+    is_unscreened = staticmethod(blame.is_unscreened)
     knows_callers = staticmethod(blame.knows_callers)
     surely_absent = absence.surely_absent
     accounts_for = absence.accounts_for

@@ -34,6 +34,7 @@ class Scope(Namespace):
     stars: tuple[Value, ...] = ()  # modules imported with `*`
     defines: Class | None = None  # for a class body
     is_comprehension = False
+    open_tests: frozenset[ast.expr] = frozenset()  # those made in it that were not decided
 
     def __init__(self, parent: Scope | None) -> None:
         super().__init__()

@@ -29,6 +29,12 @@ class Text(Some):
         self.words = _extremes(tuple(texts))
 
 
+@lru_cache(maxsize=256)
+def sentence(words: int) -> Text:
+    """Any text of so many words. It is one object, so that it outlasts a join."""
+    return Text(["word " * words])
+
+
 class Template(Some):
     """A text that is known but for some holes."""
 

@@ -327,6 +327,12 @@ def _transform(run: Machine, self: Dataset, transform: Value, **options: Value) 
     return UNKNOWN if options else Format(transform=transform)
 
 
+@method(Dataset, "formatted_as")
+def _format_for_a_while(run: Machine, self: Dataset, *args: Value, **options: Value) -> Value:
+    run.heap.set(self, "format", UNKNOWN)
+    return UNKNOWN
+
+
 @method(Dataset, "with_format set_format reset_format with_transform set_transform reset_transform")
 def _reformat(called: str, run: Machine, self: Dataset, *args: Value, **options: Value) -> Value:
     choose: Callable[..., Value] = _format if called.endswith("format") else _transform

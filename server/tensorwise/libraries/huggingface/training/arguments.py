@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Iterator
 
+from tensorwise.engine.flow import escape
 from tensorwise.engine.registry import getter, library_class, method
 from tensorwise.libraries.huggingface import declarations
 from tensorwise.libraries.trainers.placement import device_for
@@ -44,7 +45,13 @@ def device_of(run: Machine, args: Value) -> Device | None:
 
 
 getter(ARGUMENTS, "device")(lambda run, self: device_of(run, self) or SOME_DEVICE)
-method(ARGUMENTS, "__getattr__")(lambda run, self, name: UNKNOWN)
+
+
+@method(ARGUMENTS, "__getattr__")
+def _other(run: Machine, self: Instance, name: Value) -> Value:
+    if str(name).startswith("set_"):
+        escape.forget(run, self)
+    return UNKNOWN
 
 
 @method(ARGUMENTS, "__init__")

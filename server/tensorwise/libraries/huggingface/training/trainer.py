@@ -97,6 +97,12 @@ method(TRAINER, "__getattr__")(lambda run, self, name: UNKNOWN)
 method(TRAINER, "log log_metrics save_metrics save_state push_to_hub")(harmless)
 
 
+@method(TRAINER, "add_callback")
+def _add_callback(run: Machine, self: Instance, callback: Value) -> None:
+    escape.forget(run, callback)
+    run.store(self, callbacks=UNKNOWN)
+
+
 @method(TRAINER, "save_model")
 def _save(run: Machine, self: Instance, output_dir: Value = None, **options: Value) -> None:
     model = self.vars.get("model")
