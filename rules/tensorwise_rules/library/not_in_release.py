@@ -63,7 +63,7 @@ def check(fault: NotInRelease, facts: Facts) -> Iterator[Complaint]:
         fixes = []
         if successor:
             fixes = [Fix(f"Use `{successor}`", (edits.replace_end(site, name, successor),))]
-        elif name.endswith("encode_plus") and not keyword_of(site.parent, BATCH):
+        elif name.endswith("encode_plus") and not keyword_of(site.parent or site.node, BATCH):
             tokenizer = site.at(site.node.value).text
             fixes = edits.replacing_fixes("Call the tokenizer itself", site, tokenizer)
         yield Complaint(f"a tokenizer has no `{name}` any more", fixes=fixes)
