@@ -95,7 +95,9 @@ def _is_looked_after(gap: Gap, where: Where, facts: Facts) -> bool:
     origins = {column.origin for column in gap.columns}
     steps = (step for tensor in tested if isinstance(tensor, Tensor) for step in ancestry(tensor))
     held = (column for step in steps if step.contents for column in step.contents.columns)
-    if not facts.may_blame(where) or any(column.origin in origins for column in held):
+    if not (facts.may_blame(where) and facts.is_unscreened(where)):
+        return True
+    if any(column.origin in origins for column in held):
         return True
     for site in where.sites:
         if any(_minds_nan(node, OTHER_TESTS) for loop in site.loops for node in walk(loop)):

@@ -45,7 +45,7 @@ from tensorwise_rules.shape._sizes import size_argument
 from tensorwise_rules.shape.index_out_of_range import limit_of
 
 
-@rule("data/mask-values", Severity.ERROR, watch=CLASS_LOSSES)
+@rule("data/mask-values", Severity.ERROR, watch=CLASS_LOSSES, needs=Facts.is_unscreened)
 def check(fact: Applied, facts: Facts) -> Iterator[Complaint]:
     target, classes = target_of(fact), classes_of(fact)
     ignored = fact.operands.get("ignore_index", -100)

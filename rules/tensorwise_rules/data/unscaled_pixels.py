@@ -41,7 +41,7 @@ READERS = ("to_image", "pil_to_tensor", "read_image")
 IN_RANGE = KEEPING | {"resize", "crop", "pad", "Image"}
 
 
-@rule("data/unscaled-pixels", Severity.WARNING)
+@rule("data/unscaled-pixels", Severity.WARNING, needs=Facts.is_unscreened)
 def check(fact: Normalized, facts: Facts) -> Iterator[Complaint]:
     if not (_are_fractions(fact.mean) and _are_fractions(fact.std) and facts.may_blame(fact.where)):
         return

@@ -41,7 +41,7 @@ from tensorwise_rules.shape._ranges import range_of
 SCORES = "linear conv1d conv2d conv3d softmax log_softmax sigmoid".split()
 
 
-@rule("library/metric-values", Severity.WARNING)
+@rule("library/metric-values", Severity.WARNING, needs=Facts.is_unscreened)
 def check(fact: Measured, facts: Facts) -> Iterator[Complaint]:
     where, preds, target = fact.where, fact.preds, fact.target
     count = fact.classes if fact.task == "multiclass" else 2

@@ -43,6 +43,8 @@ PROBLEMS = {
 
 @rule("library/missing-token", Severity.ERROR, needs=Facts.knows_callers)
 def check(fault: MissingToken, facts: Facts) -> Iterator[Complaint]:
+    if not facts.is_unscreened(fault.where):
+        return
     related = note(fault.loaded, "the tokenizer is loaded here")
     cause = fault.loaded.node, fault.role
     yield Complaint(PROBLEMS[fault.role], related, _fixes(fault, facts), cause=cause)

@@ -63,7 +63,7 @@ def check(fact: Rescaled) -> Iterator[Complaint]:
         )
 
 
-@rule(CODE, Severity.WARNING, watch="div()", needs=Facts.is_unscreened)
+@rule(CODE, Severity.WARNING, watch="div()")
 def check_division(fact: Attempted, facts: Facts) -> Iterator[Complaint]:
     if fact.args[1:] == (255,) and (scaling := _scaling(fact.args[0])):
         if facts.may_blame(fact.where) and facts.is_unguarded(fact.where):
@@ -71,7 +71,7 @@ def check_division(fact: Attempted, facts: Facts) -> Iterator[Complaint]:
             yield Complaint(message, scaling)
 
 
-@rule(CODE, Severity.WARNING)
+@rule(CODE, Severity.WARNING, needs=Facts.is_unscreened)
 def check_statistics(fact: Normalized, facts: Facts) -> Iterator[Complaint]:
     numbers = [*members_of(fact.mean), *members_of(fact.std)]
     if numbers and all(isinstance(it, (int, float)) and it > MIN_BYTE_SPREAD for it in numbers):

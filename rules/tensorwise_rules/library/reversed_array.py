@@ -24,12 +24,13 @@ from collections.abc import Iterator
 
 from tensorwise.base.results import Fix, Severity
 from tensorwise.model.facts.images import ReversedArray
+from tensorwise.model.facts.log import Facts
 from tensorwise.ruling.api import Complaint, rule
 from tensorwise_rules import edits
 from tensorwise_rules.queries.operands import note
 
 
-@rule("library/reversed-array", Severity.ERROR)
+@rule("library/reversed-array", Severity.ERROR, needs=Facts.is_unscreened)
 def check(fault: ReversedArray) -> Iterator[Complaint]:
     yield Complaint(
         "a reversed view of an array has a negative stride, and cannot become a tensor",

@@ -6,12 +6,12 @@ import ast
 
 from tensorwise.model.facts.core import Where
 from tensorwise.model.facts.training import OptimizerBuilt, Stepped
+from tensorwise.model.values.cells import Cell
 from tensorwise.model.values.containers import List
 from tensorwise.model.values.dims import Poly
 from tensorwise.model.values.graph import Node
-from tensorwise.model.values.objects import Class, Instance
+from tensorwise.model.values.objects import Class, Instance, Modelled
 from tensorwise.model.values.tensor import Tensor
-from tensorwise.syntax.imports import library_name
 from tensorwise.syntax.parsed import ParsedFile, Site
 from tensorwise.syntax.walking import walk
 
@@ -58,26 +58,36 @@ def is_unguarded(where: Where) -> bool:
     around = (node for site in where.sites for node in site.ancestors)
     tries = [node for node in around if isinstance(node, ast.Try) and node.handlers]
     is_raised = all(isinstance(it.body[-1], ast.Raise) for node in tries for it in node.handlers)
-    return is_raised and where.undecided <= len(tries)
+    return is_raised and where.undecided <= len(tries) and is_unscreened(where)
 
 
 def is_unscreened(where: Where) -> bool:
-    """No undecided test of a variable that is used here has returned or continued further up."""
+    """No undecided test of the data that is used here has returned or continued further up."""
     places = ((where.site, where.scope), *((call.site, call.scope) for call in where.calls))
-    return not any(_screens(site.at(it), site) for site, scope in places for it in scope.open_tests)
+    return not any(
+        _is_data(scope.vars.get(name, scope.globals.vars.get(name)))
+        for site, scope in places
+        for test in scope.open_tests
+        if _leaves_before(site.at(test), site)
+        for name in _names(test) & _names(site.node)
+    )
 
 
-def _screens(test: Site, use: Site) -> bool:
+def _leaves_before(test: Site, use: Site) -> bool:
     branch = test.parent
     if not isinstance(branch, ast.If) or (branch.end_lineno or 0) >= use.span.line:
         return False
-    leaves = any(isinstance(it, (ast.Return, ast.Continue)) for it in walk(branch))
-    return leaves and not _variables(test).isdisjoint(_variables(use))
+    return any(isinstance(it, (ast.Return, ast.Continue)) for it in walk(branch))
 
 
-def _variables(site: Site) -> set[str]:
-    names = (it for it in walk(site.node) if isinstance(it, ast.Name))
-    return {it.id for it in names if not library_name(site.file, it)}
+def _names(node: ast.AST) -> set[str]:
+    return {it.id for it in walk(node) if isinstance(it, ast.Name)}
+
+
+def _is_data(value: object) -> bool:
+    """As opposed to a path or the settings, a test of which says nothing of what is read."""
+    is_sized = isinstance(value, Modelled) and type(value).length is not Modelled.length
+    return is_sized or isinstance(value, (Tensor, Cell))
 
 
 def knows_callers(where: Where) -> bool:
