@@ -34,9 +34,9 @@ from tensorwise.model.facts.log import Facts
 from tensorwise.model.values.objects import Bound
 from tensorwise.model.values.tensor import Tensor
 from tensorwise.ruling.api import Complaint, rule
-from tensorwise.syntax.parsed import FUNCTIONS, Site
+from tensorwise.syntax.parsed import Site
 from tensorwise.syntax.resolving import members_named
-from tensorwise.syntax.walking import nodes_of, walk
+from tensorwise.syntax.walking import walk
 from tensorwise_rules import edits
 from tensorwise_rules.queries import bindings
 
@@ -73,18 +73,14 @@ def check(fact: Applied, facts: Facts) -> Iterator[Complaint]:
         fixes = [in_place] if getattr(node, "attr", "") != "weight" else []
     elif later and not _is_for_show(site, name, later[0], facts):
         change = edits.before(statement, f"{receiver.text} = ")
-        is_plain = isinstance(node, ast.Name) and _is_local(receiver) and not tensor.is_parameter
+        is_plain = (
+            isinstance(node, ast.Name) and bindings.is_local(receiver) and not tensor.is_parameter
+        )
         fixes = [Fix(f"Assign the result to `{receiver.text}`", (change,))] if is_plain else []
     else:
         return
     message = f"`{name}` gives a new tensor, which is thrown away: `{receiver.text}` stays as it is"
     yield Complaint(message, fixes=fixes)
-
-
-def _is_local(name: Site) -> bool:
-    """To assign an outer variable would make it local, and unbound."""
-    parameters = nodes_of(name.scope.args, ast.arg) if isinstance(name.scope, FUNCTIONS) else ()
-    return bool(bindings.stores(name)) or any(it.arg == name.text for it in parameters)
 
 
 def _is_for_show(call: Site, name: str, next_use: Site, facts: Facts) -> bool:

@@ -98,6 +98,8 @@ def _assign(site: Site) -> list[Fix]:
     parts = [_start_of(site.at(node)) for node in getattr(whole, "elts", [whole])]
     if not all(isinstance(p.node, (ast.Name, ast.Attribute, ast.Subscript)) for p in parts):
         return []
+    if any(isinstance(part.node, ast.Name) and not bindings.is_local(part) for part in parts):
+        return []
     if not all(map(_is_used_later, parts)):
         return []  # a loop's variable: assigning it would leave the container as it is
     names = ", ".join(part.text for part in parts)

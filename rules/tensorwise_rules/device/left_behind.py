@@ -48,8 +48,10 @@ from tensorwise.ruling.api import Complaint, rule
 from tensorwise.syntax.parsed import Site
 from tensorwise_rules import edits
 from tensorwise_rules.device._holders import left_behind
+from tensorwise_rules.edits import lines
 from tensorwise_rules.queries import bindings
 from tensorwise_rules.queries.arrival import follows_discarded_conversion, line_of
+from tensorwise_rules.queries.models import fits_container
 from tensorwise_rules.queries.operands import layer_place, note
 from tensorwise_rules.queries.words import device_name
 
@@ -82,6 +84,8 @@ def _register(tensor: Tensor, target: Site) -> Fix | None:
     statement, value = target.statement, bindings.assigned_value(target)
     if value is None or not bindings.is_only_target(target):
         return None
+    if any(later.has_member("__init__") for later in lines.below(statement)):
+        return None  # nothing can be registered before `super().__init__()`
     if tensor.requires_grad:
         nn, imports = edits.module_name(target, "torch.nn")
         changes = imports + edits.surround(value, f"{nn}.Parameter(")
@@ -104,8 +108,6 @@ def _wrap(held: Value, target: Site) -> Fix | None:
         name = "Parameter"
     else:
         return None
-    if isinstance(held, Dict) and not all(isinstance(key, str) for key in held.entries.known):
-        return None
-    if value is None or isinstance(value.node, ast.Tuple):
+    if value is None or isinstance(value.node, ast.Tuple) or not fits_container(held, target):
         return None
     return edits.registering_fix(value, name + ("Dict" if isinstance(held, Dict) else "List"))

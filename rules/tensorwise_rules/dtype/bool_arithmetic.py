@@ -57,6 +57,8 @@ def check(fault: UnsupportedDType, facts: Facts) -> Iterator[Complaint]:
 
 
 def _invert(site: Site, mask: Site | None) -> list[Fix]:
+    if isinstance(getattr(site.parent, "op", None), (ast.Add, ast.Sub, ast.USub)):
+        return []  # the sum of two bools is their `or`
     match site.node:
         case ast.BinOp(left=ast.Constant(value=1) as one, op=ast.Sub()) if mask is not None:
             inverse = f"~{edits.grouped(mask)}"

@@ -16,7 +16,7 @@ from __future__ import annotations
 import ast
 from collections.abc import Iterator
 
-from tensorwise.base.results import Severity
+from tensorwise.base.results import Fix, Severity
 from tensorwise.model.facts.configs import setting_of
 from tensorwise.model.facts.dtypes import FloatForInteger
 from tensorwise.model.values.containers import members_of
@@ -36,7 +36,7 @@ def check(fault: FloatForInteger) -> Iterator[Complaint]:
     site = fault.where.site
     parts = [part for part, value in operands(site) if _holds(value, fault.number)]
     divisions = {d.node: d for part in parts for d in _divisions(part, MAX_ASSIGNMENTS)}
-    changes = [fix for fix in map(floor_division, divisions.values()) if fix]
+    changes = [fix for fix in map(_made_whole, divisions.values()) if fix]
     number = f"the float {fault.number}" if isinstance(fault.number, float) else "a float"
     name = "an index" if fault.op in ("getitem", "setitem") else operation_name(fault.where)
     yield Complaint(
@@ -46,6 +46,22 @@ def check(fault: FloatForInteger) -> Iterator[Complaint]:
         edits.merged(changes),
         cause=next(iter(divisions), None),
     )
+
+
+def _made_whole(part: Site) -> Fix | None:
+    if isinstance(getattr(part.node, "op", None), ast.Mult):
+        return Fix("Round it down with `int`", edits.surround(part, "int("))
+    return floor_division(part)
+
+
+def _may_be_a_ratio(division: Site) -> bool:
+    """In `4 / 5 * n` or `h / w * 224`, only the product may be rounded."""
+    match division.node:
+        case ast.BinOp(ast.Constant(int(top)), ast.Div(), ast.Constant(int(bottom))):
+            return top < bottom
+        case ast.BinOp(_, ast.Div(), ast.Constant(int(bottom))):
+            return bottom == 100  # a percentage
+    return True
 
 
 def _holds(value: Value, number: Value) -> bool:
@@ -61,6 +77,11 @@ def _divisions(part: Site, depth: int) -> Iterator[Site]:
         if depth and (value := bindings.bound_value(part)):
             yield from _divisions(value, depth - 1)
     elif isinstance(node, (ast.BinOp, ast.UnaryOp, ast.Tuple, ast.List, ast.Slice)):
+        if isinstance(node, ast.BinOp) and isinstance(node.op, ast.Mult):
+            factors = map(part.at, (node.left, node.right))
+            if any(_may_be_a_ratio(it) for side in factors for it in _divisions(side, depth)):
+                yield part
+                return
         if isinstance(node, ast.BinOp) and isinstance(node.op, ast.Div):
             yield part
         for child in ast.iter_child_nodes(node):

@@ -30,7 +30,7 @@ from tensorwise.syntax.arguments import argument_node
 from tensorwise_rules import edits
 from tensorwise_rules.dtype._casts import cast, complain, since
 from tensorwise_rules.queries.arrival import is_discarded
-from tensorwise_rules.queries.operands import expression_of, operation_name, quoted
+from tensorwise_rules.queries.operands import expression_of, operation_name, quoted, values_given
 
 NEEDS = {
     "floating": ("floats", FLOAT32),
@@ -46,7 +46,8 @@ def check(fault: UnsupportedDType, facts: Facts) -> Iterator[Complaint]:
     words, wanted = NEEDS[fault.wanted]
     name = f"`{fault.op}`" if fault.where.layer is None else operation_name(fault.where)
     if fault.op.startswith("bitwise_") and "shift" not in fault.op:
-        name, wanted = "a bitwise operator", BOOL
+        has_bits = any(isinstance(it, int) and it > 1 for it in values_given(fault.where.site))
+        name, wanted = "a bitwise operator", INT64 if has_bits else BOOL
     needs = f"{name} needs {words}"
     for complaint in complain(fault, facts, fault.input, wanted, lambda has: f"{needs}, but {has}"):
         if fault.op in ("cross_entropy", "nll_loss"):

@@ -64,6 +64,12 @@ def stores(use: Site) -> list[ast.Name | ast.Attribute]:
     return [node for node in mentions(use) if isinstance(node.ctx, ast.Store)]
 
 
+def is_local(name: Site) -> bool:
+    """To assign an outer variable would make it local, and unbound."""
+    parameters = nodes_of(name.scope.args, ast.arg) if isinstance(name.scope, FUNCTIONS) else ()
+    return bool(stores(name)) or any(it.arg == name.text for it in parameters)
+
+
 def later_reads(use: Site) -> list[Site]:
     """Below its statement."""
     end = use.statement.node.end_lineno or 0

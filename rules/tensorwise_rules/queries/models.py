@@ -7,11 +7,17 @@ import ast
 from tensorwise.model.facts.autograd import ForwardPass
 from tensorwise.model.facts.log import Facts
 from tensorwise.model.module_tree import all_tensors, walk
+from tensorwise.model.values.containers import Dict
 from tensorwise.model.values.graph import Node
 from tensorwise.model.values.objects import Instance
 from tensorwise.model.values.tensor import Tensor
+from tensorwise.model.values.unknown import Value
 from tensorwise.syntax.parsed import Site
 from tensorwise.syntax.walking import nodes_of
+from tensorwise_rules.queries import bindings
+
+TAKEN = "forward train training eval type to cpu cuda float half keys values items update".split()
+LACKING = ("get", "setdefault", "index", "count", "remove", "reverse", "sort")
 
 
 def is_part(part: Instance, model: Instance) -> bool:
@@ -44,6 +50,14 @@ def assignments(module: Instance, name: str) -> list[Site]:
         if node.attr == name and isinstance(node.ctx, ast.Store)
         if isinstance(node.value, ast.Name)
     ]
+
+
+def fits_container(held: Value, target: Site) -> bool:
+    """Torch's keep their entries as attributes, and lack some methods of a list or a dict."""
+    keys = held.entries.known if isinstance(held, Dict) else ()
+    fits = all(isinstance(key, str) and "." not in key and key not in TAKEN for key in keys)
+    methods = {getattr(target.file.parent(it), "attr", "") for it in bindings.reads(target)}
+    return fits and methods.isdisjoint(LACKING)
 
 
 def is_in_constructor(site: Site) -> bool:

@@ -67,11 +67,23 @@ def check(fault: TupleForTensor, facts: Facts) -> Iterator[Complaint]:
     )
 
 
+def _takes_apart(use: Site, results: tuple[object, ...]) -> bool:
+    """Then that code needs it to stay a tuple."""
+    match use.parent:
+        case ast.Attribute(attr=name):
+            return isinstance(results, Record) and name in results.fields
+        case ast.Subscript(slice=ast.Constant(value=0 | 1)) | ast.Assign(targets=[ast.Tuple()]):
+            return True
+    return False
+
+
 def _fixes(fault: TupleForTensor, given: Site) -> list[Fix]:
     results = fault.results
     binding = bindings.last_binding(given) if isinstance(given.node, ast.Name) else None
     source = bindings.assigned_value(binding) if binding else None
     is_call = source is not None and isinstance(source.node, ast.Call)
+    if binding and any(_takes_apart(use, results) for use in bindings.reads_of_value(binding)):
+        is_call = False
     if isinstance(results, Record):
         place = source if source and is_call else given
         return [Fix(f"Take `.{name}`", edits.append(place, f".{name}")) for name in results.fields]

@@ -57,13 +57,15 @@ from tensorwise.ruling.api import Complaint, rule
 from tensorwise.syntax.parsed import Site
 from tensorwise_rules import edits
 from tensorwise_rules.queries import bindings
-from tensorwise_rules.queries.models import assignments, is_in_constructor, weights_of
+from tensorwise_rules.queries.models import (
+    assignments,
+    fits_container,
+    is_in_constructor,
+    weights_of,
+)
 from tensorwise_rules.queries.operands import note
 from tensorwise_rules.training import _gradients as gradients
 from tensorwise_rules.training._members import Stray, strays
-
-TAKEN = "forward train training eval type to cpu cuda float half keys values items update".split()
-LACKING = ("get", "setdefault", "index", "count", "remove", "reverse", "sort")
 
 
 @rule("training/unregistered-parameters", Severity.WARNING, absence=True)
@@ -159,11 +161,7 @@ def _fixes(stray: Stray, target: Site) -> Iterator[Fix]:
         return
     kinds = {type(member) for member in stray.members}
     is_flat = all(isinstance(member, (Instance, Tensor)) for member in _items(stray))
-    keys = stray.value.entries.known if isinstance(stray.value, Dict) else ()
-    # Torch's containers keep their entries as attributes, and have only some of a dict's methods.
-    fits = all(isinstance(key, str) and "." not in key and key not in TAKEN for key in keys)
-    methods = {getattr(target.file.parent(it), "attr", "") for it in bindings.reads(target)}
-    if len(kinds) == 1 and is_flat and fits and methods.isdisjoint(LACKING):
+    if len(kinds) == 1 and is_flat and fits_container(stray.value, target):
         kind = "Module" if Instance in kinds else "Parameter"
         container = "Dict" if isinstance(stray.value, Dict) else "List"
         yield edits.registering_fix(value, kind + container)
