@@ -61,6 +61,10 @@ def test_one_run_is_enough_where_the_machine_decides_only_the_place(tmp_path, so
         ASKED + f"def step(fast):\n    if not fast:\n        {MISFIT}\nstep(cuda)",
         ASKED + f"def step():\n    if cuda:\n        return\n    {MISFIT}\nstep()",
         ASKED + f"cuda or {MISFIT}",
+        ASKED + "a, b = torch.ones(2), torch.ones(3)\nif not cuda:\n    print(a @ b)",
+        ASKED + "def pick(mac):\n"
+        "    return 'cuda' if cuda else 'mps' if mac and torch.mps.is_available() else 'cpu'\n"
+        "torch.ones(2).to(pick(True)) + torch.ones(2).to(pick(False))",
         ASKED + f"if not cuda:\n    print({MISFIT})",
         f"def ask():\n    return torch.cuda.is_available()\nif not ask():\n    {MISFIT}",
         f"from machine import ON_GPU as fast\nif not fast:\n    {MISFIT}",

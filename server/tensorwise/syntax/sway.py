@@ -14,6 +14,7 @@ from functools import partial
 from tensorwise.base.source import Located
 from tensorwise.syntax.gpu_switches import gpu_switches
 from tensorwise.syntax.imports import dotted_name, library_name
+from tensorwise.syntax.names import loaded_names
 from tensorwise.syntax.parsed import ParsedFile, Site
 from tensorwise.syntax.resolving import members_named
 from tensorwise.syntax.walking import last_name, nodes_of, walk
@@ -59,6 +60,8 @@ def sway(files: Sequence[ParsedFile]) -> Sway:
                 answers.append(answer.at(user))
             case ast.If(test) | ast.IfExp(test) if test is node:
                 found[user] = _of_choice(file, user)
+                if found[user] is Sway.ONE_DEVICE and _reads_parameter(answer.at(user)):
+                    found[user] = Sway.PLACEMENT  # each call may choose otherwise
                 names = [name for it in walk(user) if (name := _figure_bound(file, it))]
             case ast.Assign([ast.Name(name) | ast.Attribute(attr=name)]):
                 names = [name]
@@ -111,6 +114,12 @@ def _reads(files: Sequence[ParsedFile], name: str) -> list[Site]:
             nodes += () if is_torchs or _is_move(file.parent(member), member.value) else [member]
         found += (site for site in map(partial(Site, file), nodes) if not site.is_store)
     return found
+
+
+def _reads_parameter(choice: Site) -> bool:
+    parameters = getattr(choice.scope, "args", None)
+    names = loaded_names(choice.node)
+    return parameters is not None and any(it.arg in names for it in nodes_of(parameters, ast.arg))
 
 
 def _continues(choice: ast.AST, others: dict[ast.AST, Sway]) -> bool:
@@ -205,7 +214,9 @@ def _is_aside(file: ParsedFile, node: ast.expr) -> bool:
 
 def _computes_nothing(file: ParsedFile, code: ast.AST) -> bool:
     calls = (it for it in walk(code) if isinstance(it, ast.Call))
-    return all(_is_aside(file, it) or _is_device(file, it) for it in calls)
+    sums = (it for it in walk(code) if isinstance(it, ast.BinOp))
+    may_misfit = any(loaded_names(it.left) and loaded_names(it.right) for it in sums)
+    return not may_misfit and all(_is_aside(file, it) or _is_device(file, it) for it in calls)
 
 
 def _is_printed(site: Site) -> bool:
