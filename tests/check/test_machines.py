@@ -84,7 +84,7 @@ def test_one_run_is_enough_where_the_machine_decides_only_the_place(tmp_path, so
         f"if not getattr(Options, 'fast'):\n    {MISFIT}",
         ASKED + f"if cuda:\n    raise SystemExit\n{MISFIT}",
         CHOSEN + "torch.ones(dict(cuda=2, cpu=3)[device.type]) + torch.ones(2)",
-        CHOSEN + "x = torch.ones(2, 3).t().to(device)\nx.view(-1)",
+        CHOSEN + "x = torch.ones(2, 4)[:, :3].to(device)\nx.view(-1)",
         MOVED + f"if y.get_device() < 0:\n    {MISFIT}",
         MOVED + f"if y.device.index is None:\n    {MISFIT}",
         MOVED + "y.requires_grad = True\nx.numpy()",

@@ -33,9 +33,10 @@ from collections.abc import Iterator
 from tensorwise.base.results import Severity
 from tensorwise.model import timeline
 from tensorwise.model.facts.calls import Called
-from tensorwise.model.facts.checkpoints import Restored, SharedSaved
+from tensorwise.model.facts.checkpoints import DataReplaced, Restored, SharedSaved
 from tensorwise.model.facts.log import Facts
 from tensorwise.model.facts.training import Stepped
+from tensorwise.model.values.tensor import Tensor
 from tensorwise.ruling.api import Complaint, rule
 from tensorwise.syntax.parsed import Site
 from tensorwise.syntax.walking import walk
@@ -48,7 +49,9 @@ from tensorwise_rules.queries.operands import note
 def check(fact: Restored, facts: Facts) -> Iterator[Complaint]:
     steps = [it.where.time for it in facts.of(Stepped) if fact.weight in it.parameters]
     for taken in fact.taken:
-        if taken.site and any(taken.born < time < fact.where.time for time in steps):
+        if taken.site and any(
+            taken.born < time < _shared_until(taken, fact, facts) for time in steps
+        ):
             if not _ends_loop(taken.site.statement):
                 yield _complaint(taken.site, "loading them later restores nothing", fact.where.site)
 
@@ -64,12 +67,18 @@ def check_saved(fact: SharedSaved, facts: Facts) -> Iterator[Complaint]:
             continue
         call = earlier[-1]
         steps = [it for it in facts.of(Stepped) if taken.owner in it.parameters]
+        steps = [it for it in steps if it.where.time < _shared_until(taken, fact, facts)]
         for loop in call.where.loops:
             tests = timeline.conditions_within(loop, call.where)
             goes_on = timeline.between(call.where, fact.where, timeline.inside(loop, steps))
             if goes_on and loop not in fact.where.loops and tests and all(map(_picks, tests)):
                 yield _complaint(taken.site, "the file gets the latest ones", fact.where.site)
                 break
+
+
+def _shared_until(taken: Tensor, use: Restored | SharedSaved, facts: Facts) -> int:
+    times = (it.where.time for it in facts.of(DataReplaced) if it.weight is taken.owner)
+    return min([use.where.time, *(time for time in times if time > taken.born)])
 
 
 def _ends_loop(statement: Site) -> bool:

@@ -2,7 +2,8 @@
 
 Nothing raises: that sample is lost, and its cells become the names of the columns. A first line
 counts as a row when its numbers are like those below them, and are not positions or years.
-Nothing is reported where the program takes those names for data, as it does to put the row back.
+Nothing is reported where the program takes those names for data, as it does to put the row back,
+or only measures the table.
 
 Reported:
 
@@ -37,15 +38,17 @@ from tensorwise.model.facts.log import Facts
 from tensorwise.ruling.api import Complaint, rule
 from tensorwise.syntax.flow import Fate, Flow, Use
 from tensorwise.syntax.parsed import Site
-from tensorwise.syntax.walking import nodes_of
+from tensorwise.syntax.resolving import variables
+from tensorwise.syntax.walking import last_name, nodes_of
 from tensorwise_rules import edits
+from tensorwise_rules.queries import bindings
 from tensorwise_rules.queries.flow import fate_of
 
 
 @rule("data/missing-header", Severity.WARNING)
 def check(fact: RowAsHeader, facts: Facts) -> Iterator[Complaint]:
     site = fact.where.site
-    if not facts.may_blame(fact.where) or _is_a_peek(site):
+    if not facts.may_blame(fact.where) or _is_a_peek(site) or _is_only_measured(site):
         return
     if fate_of(site, _judge_table, fact.where, facts) is not Fate.SPOILS:
         yield Complaint(
@@ -92,3 +95,10 @@ def _is_a_peek(reading: Site) -> bool:
         and reading.at(call).is_inside(ast.If)
         for call in nodes_of(reading.scope, ast.Call)
     )
+
+
+def _is_only_measured(reading: Site) -> bool:
+    name = bindings.name_given(reading)
+    uses = variables(reading.file).named(name.text, name.node).reads if name else [reading.node]
+    takers = {last_name(getattr(it, "func", it)) for it in map(reading.file.parent, uses)}
+    return bool(takers) and takers <= {"len", "shape"}

@@ -19,7 +19,8 @@ Instead:
     batch = tokenizer(["a short one", "and one that is longer"], return_tensors="pt", padding=True)
 
 Texts that are known to have as many words each are let pass, and so are unknown texts that are cut
-by `truncation`, since all may reach its limit.
+by `truncation`, since all may reach its limit. So are texts of as many characters each, and those
+of a program that has grouped or picked some by their number of tokens.
 """
 
 from __future__ import annotations
@@ -33,7 +34,7 @@ from tensorwise.model.facts.calls import Applied, Called
 from tensorwise.model.facts.core import Operation, Where
 from tensorwise.model.facts.data import OpenSizeStacked
 from tensorwise.model.facts.log import Facts
-from tensorwise.model.facts.text_data import UnevenTokens
+from tensorwise.model.facts.text_data import LengthMatched, UnevenTokens
 from tensorwise.model.values.containers import Many, count_of, items_of
 from tensorwise.model.values.dims import on_full_batch
 from tensorwise.model.values.joins import element_of
@@ -55,16 +56,16 @@ LENGTHS = ("len", "shape", "size")
 
 
 @rule(CODE, Severity.WARNING)
-def check(fault: UnevenTokens) -> Iterator[Complaint]:
+def check(fault: UnevenTokens, facts: Facts) -> Iterator[Complaint]:
     if fault.by == "padding":
         problem = f"this collator pads the tokens, but not '{fault.key}', whose lengths differ too"
         related = note(fault.collator, "the collator is made here")
         fixes = _other_collator(fault.collator) if fault.key in ("labels", "label") else []
-        if not _may_be_even(fault.count, fault.where):
+        if not _may_be_even(fault.count, fault.where, facts):
             yield Complaint(problem, related, fixes, cause=fault.count.site)
     else:
         taker = "the default collator" if fault.by == "stacking" else ""
-        yield from _complaint(fault.count, fault.where, taker)
+        yield from _complaint(fault.count, fault.where, taker, facts)
 
 
 @rule(CODE, Severity.WARNING)
@@ -73,11 +74,11 @@ def check_loader(stacked: OpenSizeStacked, facts: Facts) -> Iterator[Complaint]:
     sizes = (size for part in stacked.parts for size in part.shape or ())
     count = next(filter(None, map(uneven, sizes)), None)
     if count and built and built.given["batch_sampler"] is None:
-        yield from _complaint(count, stacked.where, "the default `collate_fn`")
+        yield from _complaint(count, stacked.where, "the default `collate_fn`", facts)
 
 
 @rule(CODE, Severity.WARNING, watch="torch.tensor torch.as_tensor")
-def check_tensor(call: Called) -> Iterator[Complaint]:
+def check_tensor(call: Called, facts: Facts) -> Iterator[Complaint]:
     rows = items_of(call.args[0]) if call.args else None
     if rows and on_full_batch(count_of(rows)) != 1 and not isinstance(element_of(rows), Tensor):
         lengths = {count_of(items_of(row) or ()) for row in rows} if isinstance(rows, tuple) else ()
@@ -85,24 +86,24 @@ def check_tensor(call: Called) -> Iterator[Complaint]:
         row = items_of(element_of(rows))
         if isinstance(row, Many) and not is_repeated and (count := uneven(row.length)):
             if not _repeats(call.where.site):
-                yield from _complaint(count, call.where, f"`{call.name}`")
+                yield from _complaint(count, call.where, f"`{call.name}`", facts)
 
 
 @rule(CODE, Severity.WARNING, watch="stack cat")
-def check_joined(applied: Applied) -> Iterator[Complaint]:
+def check_joined(applied: Applied, facts: Facts) -> Iterator[Complaint]:
     parts, axis = items_of(applied.operands.get("tensors")), applied.operands.get("dim", 0)
     part = element_of(parts) if parts and on_full_batch(count_of(parts)) != 1 else None
     if isinstance(part, Tensor) and part.shape and (count := uneven(part.shape[-1])):
         is_along = applied.name == "cat" and axis not in range(part.rank - 1)
         is_repeated = isinstance(parts, tuple) and _are_alike(parts)
         if not is_along and not is_repeated and not _repeats(applied.where.site):
-            yield from _complaint(count, applied.where, f"`torch.{applied.name}`")
+            yield from _complaint(count, applied.where, f"`torch.{applied.name}`", facts)
 
 
-def _complaint(count: TokenCount, where: Where, taker: str) -> Iterator[Complaint]:
+def _complaint(count: TokenCount, where: Where, taker: str, facts: Facts) -> Iterator[Complaint]:
     """With no `taker`, the tokenizer itself makes the tensor."""
     source = count.site
-    if _may_be_even(count, where):
+    if _may_be_even(count, where, facts):
         return
     given = source.kwargs if isinstance(source, Operation) else {}
     padding = given.get("padding")
@@ -137,16 +138,33 @@ def _is_batch(call: Site) -> bool:
     return isinstance(call, Operation) and any(items_of(arg) is not None for arg in call.args[:1])
 
 
-def _may_be_even(count: TokenCount, where: Where) -> bool:
+def _may_be_even(count: TokenCount, where: Where, facts: Facts) -> bool:
     """The texts are one and the same, or the code that tokenizes them looks at their lengths."""
     source = count.site
     if count.within and all(it in (*where.loops, *where.calls) for it in count.within):
         return True
     if source is None:
         return False
-    if _repeats(source):
+    if _repeats(source) or _may_be_sorted_out(where, facts):
         return True
     return where.site.node is not source.node and any(map(_weighs_lengths, (source, where.site)))
+
+
+def _may_be_sorted_out(where: Where, facts: Facts) -> bool:
+    """Texts were matched by their length, other than to fail, or these are one of some groups."""
+    for match in (it.where for it in facts.of(LengthMatched) if it.where.time < where.time):
+        test = match.site.statement.node
+        outcome = test.body[-1] if isinstance(test, ast.If) else test
+        if not isinstance(outcome, (ast.Assert, ast.Raise)):
+            return True
+    return any(
+        last_name(part) == "groupby"
+        for site in where.sites
+        for around in site.ancestors
+        for loop in getattr(around, "generators", [around])
+        if isinstance(loop, (ast.For, ast.comprehension))
+        for part in bindings.parts_behind(site.at(loop.iter), 1)
+    )
 
 
 def _weighs_lengths(site: Site) -> bool:

@@ -1,7 +1,8 @@
 """A causal language model is given `labels` that are one token ahead of its input.
 
 A Hugging Face model shifts the labels itself. If they are shifted already, it learns to predict the
-token after the next one. Give it the input's own tokens as labels.
+token after the next one. Give it the input's own tokens as labels. A call whose loss is not
+used is not reported.
 
 Reported:
 
@@ -35,10 +36,14 @@ from tensorwise.model.values.dims import Dim, as_dim, symbol
 from tensorwise.model.values.tensor import Tensor
 from tensorwise.model.values.unknown import Value
 from tensorwise.ruling.api import Complaint, rule
+from tensorwise.syntax.flow import Fate, Use
 from tensorwise.syntax.parsed import Site
+from tensorwise_rules.queries import bindings
+from tensorwise_rules.queries.flow import fate_of
 from tensorwise_rules.queries.operands import note
 
 KEEPING_PLACES = "collate stack to clone contiguous detach masked_fill unsqueeze".split()
+OTHER_PARTS = (1, "logits", "hidden_states", "attentions", "past_key_values")
 OWN_LOSS = """torch.cross_entropy torch.CrossEntropyLoss torch.nll_loss torch.NLLLoss
     torch.log_softmax .log_softmax .logsumexp"""
 
@@ -47,6 +52,10 @@ OWN_LOSS = """torch.cross_entropy torch.CrossEntropyLoss torch.nll_loss torch.NL
 def check(fact: LabelsShifted, facts: Facts) -> Iterator[Complaint]:
     if facts.uses(OWN_LOSS) and not facts.uses(".loss", fact.where.site.file):
         return
+    call = fact.where.site
+    if isinstance(call, Operation) and call.kwargs.get("labels") is fact.labels:
+        if _drops_first(call) or fate_of(call, _judge_output, fact.where, facts) is Fate.ENDS:
+            return
     unknowns: Mapping[object, Dim] = defaultdict(symbol)
     starts = {source: start for source, start, _ in _windows(fact.ids, unknowns)}
     for source, start, cut in _windows(fact.labels, unknowns):
@@ -59,6 +68,24 @@ def check(fact: LabelsShifted, facts: Facts) -> Iterator[Complaint]:
                     cause=cut.node,
                 )
             return
+
+
+def _judge_output(use: Use) -> Fate:
+    """The loss is its first part."""
+    match use.parent:
+        case ast.Attribute(attr=part) | ast.Subscript(slice=ast.Constant(part)):
+            return Fate.ENDS if part in OTHER_PARTS else Fate.SPOILS
+    return Fate.ENDS if isinstance(use.parent, ast.Expr) else Fate.SPOILS
+
+
+def _drops_first(call: Site) -> bool:
+    """As `_, logits = model(...)[:2]` does."""
+    parts = call.at(call.parent) if isinstance(call.parent, ast.Subscript) else call
+    target = bindings.assigned_to(parts)
+    match target and target.node:
+        case ast.Tuple([ast.Name() as first, *_]):
+            return not bindings.reads(call.at(first))
+    return False
 
 
 def _windows(

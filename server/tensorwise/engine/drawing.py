@@ -131,7 +131,10 @@ def listing(run: Machine, folder: Value) -> Listing:
     path = files.locate(run, os.curdir if folder == "" else folder)
     touched = (*run.heap.files.vars, *map(str, run.exposed_files))
     try:
-        if any(os.path.dirname(it) == str(path) and _may_be_new(run, it) for it in touched):
+        is_changed = any(
+            os.path.dirname(it) == str(path) and _may_be_new(run, it) for it in touched
+        )
+        if is_changed or not run.exposed_files.isdisjoint(path.parents):
             raise ValueError("may have been changed by the program")
         return run.workspace.inputs.listing(path)
     except ValueError as error:

@@ -137,6 +137,13 @@ def written(run: Machine, value: Value) -> Value:
     return MISSING
 
 
+def displace(run: Machine, value: Value) -> None:
+    """It is removed, moved or replaced. What is not known may be in any folder, under the root."""
+    name = spelling(value)
+    for text in name.texts.values() if isinstance(name, Drawn) else (name,):
+        run.exposed_files.update(_candidates(run, text) or [Path(run.entry.path.anchor)])
+
+
 def runs_commands(run: Machine) -> bool:
     """Another program may change any folder."""
     is_notebook = run.entry.cells or run.entry.holes

@@ -16,4 +16,4 @@ def is_reversing(index: Value) -> bool:
 def reject(run: Machine, data: Value, op: str) -> bool:
     """Records the fault. True if the result is lost."""
     site = getattr(data, "reversal", None) if isinstance(data, Modelled) else None
-    return site is not None and run.blame(ReversedArray(site), op) and not run.undecided
+    return site is not None and run.blame(ReversedArray(data, site), op) and not run.undecided

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from tensorwise.engine import drawing, labels
 from tensorwise.engine.assuming import carrying
-from tensorwise.engine.detectors import cells, keys, settings, tuples
+from tensorwise.engine.detectors import cells, keys, settings, token_counts, tuples
 from tensorwise.engine.flow import escape, summaries, unknowns
 from tensorwise.engine.flow.control import for_each_option
 from tensorwise.engine.language import registries, sequences
@@ -179,6 +179,8 @@ def entry(owner: Dict, key: Value) -> Value:
 def find_entry(run: Machine, owner: Dict, key: Value) -> Value:
     """As `entry`, for a lookup that the program makes."""
     registries.complete(run, owner, key)
+    if isinstance(key, Poly):
+        token_counts.note_match(run, key)
     return entry(owner, key)
 
 

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from tensorwise.engine.flow import escape
+from tensorwise.engine.language.sequences import Set, make_set
 from tensorwise.engine.registry import (
     class_method,
     constant,
@@ -28,7 +29,7 @@ from tensorwise.model.facts.pretrained import (
 )
 from tensorwise.model.machine import Machine
 from tensorwise.model.module_tree import OWN_KEYS, all_tensors, children, is_exact, is_module, walk
-from tensorwise.model.values.containers import strings_in
+from tensorwise.model.values.containers import List, strings_in
 from tensorwise.model.values.dims import as_dim, assumptions_of
 from tensorwise.model.values.dtypes import FLOAT32
 from tensorwise.model.values.objects import Class, Function, Instance, Kwargs
@@ -54,6 +55,8 @@ NARROWING = "layers_to_transform exclude_modules target_parameters layer_replica
 
 @method(LORA_CONFIG, "__init__")
 def _configure(run: Machine, self: Instance, /, **settings: Value) -> None:
+    if isinstance(targets := settings.get("target_modules"), List):
+        settings["target_modules"] = make_set(targets.items)
     self.vars.update(settings)
 
 
@@ -87,6 +90,8 @@ def _targets(run: Machine, model: Instance, settings: Kwargs) -> list[Instance] 
     asked = settings.get("target_modules")
     if any(settings.get(it) is not None for it in (*NARROWING, UNKNOWN_KEYWORDS)):
         return None
+    if isinstance(asked, Set) and isinstance(asked.members, frozenset):
+        asked = tuple(sorted(asked.members, key=str))
     endings, parts = strings_in(asked), walk(model)[1:]
     if asked is None:
         peft = library_source(run.workspace.modules.environment(run.entry.path), "peft")

@@ -185,7 +185,9 @@ class Texts(NamedTuple):
         if not both or not all(isinstance(part, str) for row in both for part in row):
             fewest = min((fewest_words(outline_of(text)) for text in texts), default=0)
             return cls(rows, True, words or (None,), None, fewest)
-        letters = (len(" ".join(map(str, row)).encode(errors="replace")) for row in both)
+        letters = {len(" ".join(map(str, row)).encode(errors="replace")) for row in both}
+        if len(letters) == 1:  # a token may be a character
+            words = (min(it or 0 for it in words),)
         return cls(rows, True, words, max(letters))
 
 

@@ -11,6 +11,7 @@ from tensorwise.engine.detectors import settings
 from tensorwise.engine.flow import escape, unknowns
 from tensorwise.engine.flow.control import Stopped
 from tensorwise.engine.language import attributes, subscripts
+from tensorwise.engine.language.comparisons import equals
 from tensorwise.engine.registry import constant, function, lookup, method
 from tensorwise.libraries.python.dicts import new_dict
 from tensorwise.model.facts.configs import TextAsBool
@@ -95,6 +96,11 @@ class Parser(Bag):
     is_whole = True  # its namespace has exactly the attributes that we know of
     flags: tuple[Flag, ...] = ()
     file_marks: Value = None
+    types: tuple[tuple[Value, Value], ...] = ()  # registered names and functions, latest first
+
+    def resolved(self, options: Kwargs) -> Kwargs:
+        own = [it for name, it in self.types if equals(name, options.get("type"))]
+        return options | {"type": own[0]} if own else options
 
     def attribute(self, run: Machine, name: str) -> Value:
         self.is_whole &= "help" in name or "usage" in name
@@ -149,10 +155,20 @@ def _inherit(run: Machine, parser: Parser, parents: Value) -> None:
 method(Parser, "add_argument_group add_mutually_exclusive_group")(lambda run, self, *a, **k: self)
 
 
+@method(Parser, "register")
+def _register(
+    run: Machine, self: Parser, registry_name: Value, value: Value, object: Value
+) -> None:
+    self.is_whole = False
+    if registry_name == "type":
+        self.types = ((value, object), *self.types)
+        self.flags = tuple(it._replace(options=self.resolved(it.options)) for it in self.flags)
+
+
 @method(Parser, "add_argument")
 def _add_argument(run: Machine, self: Parser, *names: Value, **options: Value) -> Value:
     spellings = [name for name in names if isinstance(name, str)]
-    run.last_work = run.steps
+    run.last_work, options = run.steps, self.resolved(options)
     default, action = options.get("default"), options.get("action")
     is_left_out = isinstance(default, External) and default.name == "argparse.SUPPRESS"
     self.is_whole &= not is_left_out and isinstance(action, str | None)

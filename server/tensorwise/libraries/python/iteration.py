@@ -18,7 +18,7 @@ from tensorwise.model.machine import Machine
 from tensorwise.model.values.containers import Counted, Items, List, Many, count_of
 from tensorwise.model.values.dims import Dim, Poly, as_dim, less, lower_bound, product, symbol
 from tensorwise.model.values.joins import element_of, join
-from tensorwise.model.values.objects import Instance, Modelled
+from tensorwise.model.values.objects import Function, Instance, Modelled
 from tensorwise.model.values.unknown import MISSING, SOME_BOOL, UNKNOWN, Value
 
 MAX_SPELLED_OUT = 1024  # a longer range is summarised
@@ -182,6 +182,9 @@ def _filter(run: Machine, func: Value, iterable: Value) -> Value:
         return iterable  # it still lists all that may be given, and a test changes none of them
     items = run.iterate(iterable)
     if isinstance(items, Many):
+        if isinstance(func, Function):
+            with run.muting():  # only to see what it tests
+                run.call(func, items.element)
         return Cursor(Many(trials.filtered(run, func, items.element)))
     kept = [(item, run.truth(item if func is None else run.call(func, item))) for item in items]
     chosen = tuple(item for item, verdict in kept if verdict is not False)

@@ -17,7 +17,7 @@ from tensorwise.model.machine import Machine
 from tensorwise.model.values.containers import List, Many
 from tensorwise.model.values.dims import assumed, assumptions_of
 from tensorwise.model.values.drawn import Drawn, Entry, spread_sample
-from tensorwise.model.values.unknown import SOME_BOOL, SOME_STR, Value
+from tensorwise.model.values.unknown import SOME_BOOL, SOME_STR, UNKNOWN, Value
 from tensorwise.project.inputs import MAX_LISTED, Listing
 
 MAX_FOLDERS = 256  # that one call looks into
@@ -156,3 +156,13 @@ def _test_kind(called: str, run: Machine, path: Value) -> Value:
         return run.workspace.inputs.is_file(files.locate(run, text)) is called.endswith("file")
     except files.NoFile:
         return SOME_BOOL
+
+
+@function("os.remove os.unlink os.rmdir os.rename os.replace shutil.rmtree shutil.move")
+@method(PathValue, "unlink rmdir rename replace")
+def _remove(run: Machine, *args: Value, **options: Value) -> Value:
+    named = (it for name, it in options.items() if name in ("path", "src", "dst", "target"))
+    for path in (*args[:2], *named):
+        if not isinstance(path, bool):
+            files.displace(run, path)
+    return UNKNOWN

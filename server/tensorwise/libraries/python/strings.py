@@ -15,7 +15,14 @@ from tensorwise.model.values.containers import List, Many, count_of
 from tensorwise.model.values.devices import SOME_GPU, Device
 from tensorwise.model.values.dims import assumptions_of, symbol
 from tensorwise.model.values.drawn import Drawn, Pattern
-from tensorwise.model.values.tokens import HOLE, PROMPT_WORDS, outline_of, partly_known, sentence
+from tensorwise.model.values.tokens import (
+    EVEN_TEXT,
+    HOLE,
+    PROMPT_WORDS,
+    outline_of,
+    partly_known,
+    sentence,
+)
 from tensorwise.model.values.unknown import MISSING, SOME_BOOL, SOME_STR, UNKNOWN, Unknown, Value
 
 
@@ -53,15 +60,16 @@ def _join(run: Machine, self: Value, iterable: Value) -> Value:
     parts = None if isinstance(iterable, Unknown) else run.iterate(iterable)
     texts = [part for part in parts if isinstance(part, str)] if isinstance(parts, tuple) else []
     if not isinstance(self, str) or tuple(texts) != parts or sum(map(len, texts)) > MAX_TEXT:
-        count = count_of(parts) if parts and self == " " else None
-        if isinstance(count, int) and PROMPT_WORDS <= count < MAX_TEXT:
-            return sentence(int(count))
+        count = count_of(parts) if parts and self in (" ", "") else None
+        least = 1 if isinstance(parts, Many) else PROMPT_WORDS
+        if isinstance(count, int) and least <= count < MAX_TEXT:
+            return sentence(int(count)) if self else EVEN_TEXT
         return SOME_STR
     run.relied |= assumptions_of(*texts)
     return self.join(texts) if len(self) * len(texts) < MAX_TEXT else SOME_STR
 
 
-method(str, "zfill ljust rjust center")(lambda run, self, *args: SOME_STR)
+method(str, "zfill ljust rjust center")(lambda run, self, *args: EVEN_TEXT)
 method(str, "encode")(lambda run, self, *args, **kwargs: UNKNOWN)
 
 

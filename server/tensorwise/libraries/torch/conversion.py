@@ -26,6 +26,7 @@ from tensorwise.model.values.unknown import (
 )
 from tensorwise.ops.registry import Devices, Op
 from tensorwise.ops.signature import UNKNOWN_KEYWORDS
+from tensorwise.ops.strides import packed_strides
 
 KEEP = Some("keep")
 LEGACY_NAMES = {
@@ -102,6 +103,7 @@ def parse_target(run: Machine, args: Args, kwargs: Kwargs) -> Target:
     if UNKNOWN_KEYWORDS in kwargs:
         target.device = None if target.device is KEEP else target.device
         target.dtype = None if target.dtype is KEEP else target.dtype
+        target.relayout = True
     return target
 
 
@@ -111,6 +113,12 @@ def _converted(input: Tensor, target: Value) -> Tensor:
     result.device = input.device if isinstance(target.device, Unknown) else target.device
     if target.relayout:
         result.strides = None
+    elif input.strides:
+        # A copy keeps the order of the axes, and closes the gaps.
+        devices = {it.type for it in (input.device, result.device) if it}
+        is_copy = target.copy or len(devices) > 1 or len({input.dtype, result.dtype} - {None}) > 1
+        packed = packed_strides(input)
+        result.strides = packed if is_copy or packed == input.strides else None
     return result
 
 
@@ -165,14 +173,15 @@ def _type_as(run: Machine, self: Tensor, other: Value) -> Value:
 
 @method(Tensor, "cuda")
 def _cuda(run: Machine, self: Tensor, device: Value = None, *args: Value, **kwargs: Value) -> Value:
-    return convert(run, self, Target(run.place_on_gpu(device)))
+    return convert(run, self, Target(run.place_on_gpu(device), relayout="memory_format" in kwargs))
 
 
 @method(Tensor, "cpu")
 def _cpu(run: Machine, self: Tensor, memory_format: Value = None) -> Value:
-    return convert(run, self, Target(CPU))
+    return convert(run, self, Target(CPU, relayout=memory_format is not None))
 
 
 @method(Tensor, "float double half bfloat16 long int short bool cfloat cdouble byte char")
 def _cast(called: str, run: Machine, self: Tensor, **options: Value) -> Value:
-    return convert(run, self, Target(dtype=DTYPES[LEGACY_NAMES.get(called.title(), called)]))
+    dtype = DTYPES[LEGACY_NAMES.get(called.title(), called)]
+    return convert(run, self, Target(dtype=dtype, relayout=bool(options)))

@@ -8,6 +8,7 @@ from tensorwise.engine.installed import constants
 from tensorwise.engine.registry import function, getter, method
 from tensorwise.engine.tensors import autograd
 from tensorwise.engine.tensors.shapes import measured, shape_of
+from tensorwise.model.facts.checkpoints import DataReplaced
 from tensorwise.model.machine import Machine
 from tensorwise.model.values.containers import List, Size, items_of
 from tensorwise.model.values.devices import SOME_DEVICE, SOME_GPU, Device
@@ -142,6 +143,8 @@ def _set_attribute(run: Machine, self: Tensor, name: Value, value: Value) -> Non
         if not isinstance(source, Tensor):
             source = Tensor(None, None)
         self.part_from_kin()
+        if self.is_parameter and source.owner is not self.owner and "state_dict" in run.names_read:
+            run.record(DataReplaced(self))
         if self.detached and source.owner is not self.owner:
             self.base = None  # on every path, since no join says that it may share storage
         for field in ("shape", "trailing", "dtype", "device", "strides"):

@@ -16,7 +16,7 @@ from tensorwise.model.machine import Machine
 from tensorwise.model.values import masks
 from tensorwise.model.values.containers import Many, items_of
 from tensorwise.model.values.contents import Contents, joined
-from tensorwise.model.values.dims import Dim, as_dim, assumed, assumptions_of, equal, symbol
+from tensorwise.model.values.dims import Dim, as_dim, assumed, assumptions_of, equal, less, symbol
 from tensorwise.model.values.dtypes import BOOL, FLOAT32, INT32, INT64, UINT8, DType
 from tensorwise.model.values.forms import Form
 from tensorwise.model.values.joins import join_dims
@@ -43,9 +43,11 @@ def blends(method: Value) -> bool | None:
 
 
 def resampled(
-    run: Machine, contents: Contents | None, old: Size, new: Size, method: Value
+    run: Machine, contents: Contents | None, old: Size, new: Size, method: Value, box: int = 4
 ) -> Contents | None:
-    is_changed = not all(map(equal, old, new))
+    """`box` is the library's number for averaging over an area, which repeats pixels to enlarge."""
+    is_box = method == box or str(getattr(method, "name", method)).lower().endswith(("box", "area"))
+    is_changed = any(map(less, new, old)) if is_box else not all(map(equal, old, new))
     return masks.blended(contents, run.site) if is_changed and blends(method) else contents
 
 

@@ -79,7 +79,7 @@ def _resize(run: Machine, src: Value, dsize: Value = None, *args: Value, **optio
     note_swap(run, size_of(image), size)
     result = resized(image, some_size() if 0 in size else size)
     method = args[3] if args[3:] else options.get("interpolation", 0 if args else None)
-    result.holding(resampled(run, image.contents, size_of(image), size_of(result), method))
+    result.holding(resampled(run, image.contents, size_of(image), size_of(result), method, 3))
     # A single channel loses its axis.
     channels = (result.shape or ())[2:]
     if channels and (channels == (1,) or isinstance(channels[0], Poly)):

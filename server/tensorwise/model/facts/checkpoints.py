@@ -53,6 +53,12 @@ class Restored(Fact):
     taken: list[Tensor]  # what each `state_dict()` that it may be from made of it
 
 
+class DataReplaced(Fact):
+    """A parameter gets other memory than the state dicts that were taken so far."""
+
+    weight: Tensor
+
+
 class SharedSaved(Fact):
     """What is written to a file shares its tensors with a model."""
 

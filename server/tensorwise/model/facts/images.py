@@ -122,6 +122,7 @@ class DetectionsAsLosses(Fault):
 class ReversedArray(Fault):
     """An array with a negative stride is to become a tensor."""
 
+    array: Value
     reversal: Site
 
 

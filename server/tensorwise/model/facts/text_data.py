@@ -20,6 +20,12 @@ class UnevenTokens(Fault):
     collator: Site | None = None
 
 
+class LengthMatched(Fact):
+    """A number of tokens is tested for equality, or is a key."""
+
+    outlasts_muting = True
+
+
 class MissingToken(Fault):
     role: str  # "pad_token", "mask_token" or "chat_template"
     loaded: Site  # the call that gave the tokenizer

@@ -64,6 +64,9 @@ def _extremes(texts: tuple[object, ...]) -> tuple[int, ...]:
     return tuple(sorted({min(counts), max(counts)})) if counts else ()
 
 
+EVEN_TEXT = sentence(0)  # it is made to a length, which may be that of its tokens too
+
+
 def words_in(text: Value) -> tuple[int, ...]:
     """The fewest and the most words, of a value that may stand for many texts. Empty if unknown."""
     if isinstance(text, Cell) and (column := text.contents.column):
