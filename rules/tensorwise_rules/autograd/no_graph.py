@@ -27,6 +27,7 @@ from tensorwise.base.results import Edit, Fix, Severity
 from tensorwise.model.facts.autograd import ConstantInput, NoGraph
 from tensorwise.model.facts.log import Facts
 from tensorwise.model.facts.pretrained import AdapterFrozen
+from tensorwise.model.facts.training import ModelCalled
 from tensorwise.model.provenance import ancestry, history
 from tensorwise.model.values.tensor import Tensor
 from tensorwise.ruling.api import Complaint, rule
@@ -39,8 +40,9 @@ from tensorwise_rules.autograd._cuts import Cut, find_cut, loss_expression, mend
 from tensorwise_rules.edits import blocks
 from tensorwise_rules.queries import bindings
 from tensorwise_rules.queries.arrival import line_of
-from tensorwise_rules.queries.models import weights_of
+from tensorwise_rules.queries.models import behind_targets, weights_of
 from tensorwise_rules.queries.operands import expression_of, holds_floats, note, quoted, step_place
+from tensorwise_rules.training._gradients import optimized
 
 MODES = ("no_grad", "inference_mode")
 
@@ -62,7 +64,7 @@ def check(fault: NoGraph, facts: Facts) -> Iterator[Complaint]:
         yield Complaint(
             f"{lack}: it is computed under {quoted(switch, '`no_grad`')} ({line_of(switch, site)})",
             note(switch, "autograd is turned off here"),
-            [] if cut and _is_update(cut) else _switch_on(switch, inside, site),
+            [] if cut and _is_update(cut) else _switch_on(switch, inside, fault, facts),
         )
     elif in_mode and (trainer := fault.inference) and called_name(trainer).endswith(".Trainer"):
         yield Complaint(
@@ -137,11 +139,33 @@ def _is_update(cut: Cut) -> bool:
     return any(step.op == "grad" for step in ancestry(cut.step))
 
 
-def _switch_on(switch: Site, inside: Site, backward: Site) -> list[Fix]:
-    block = switch.statement
-    if inside.scope is not backward.scope and _mode_of(switch.node) == "no_grad":
-        if backward.scope is not backward.file.tree and inside.node is not backward.node:
+def _is_under(call: ModelCalled, statement: Site) -> bool:
+    return any(statement.node in site.ancestors for site in call.where.sites)
+
+
+def _teachers(block: Site, loss: Tensor, facts: Facts) -> list[ModelCalled]:
+    """The calls in it that rightly have autograd off, beside one of a model that is trained."""
+    calls = [call for call in facts.of(ModelCalled) if _is_under(call, block)]
+    held, targets = facts.memo(optimized) or set(), behind_targets(loss)
+    learnt = {it for call in calls if weights_of(call.model) & held for it in call.outputs}
+    return [
+        call
+        for call in calls
+        for output in call.outputs
+        if any(weight.requires_grad for weight in weights_of(call.model))
+        if output in targets or (learnt and learnt.isdisjoint(ancestry(output)))
+    ]
+
+
+def _switch_on(switch: Site, inside: Site, fault: NoGraph, facts: Facts) -> list[Fix]:
+    block, backward = switch.statement, fault.where.site
+    teachers = _teachers(block, fault.root, facts)
+    is_helper = inside.scope is not backward.scope is not backward.file.tree
+    if (teachers or is_helper) and _mode_of(switch.node) == "no_grad":
+        if not any(_is_under(call, inside.statement) for call in teachers):
             return blocks.under(inside.statement, "enable_grad", "Make this call")
+    if teachers:
+        return []
     if not isinstance(block.node, ast.With):
         line = switch.span._replace(column=0, end_line=switch.span.end_line + 1, end_column=0)
         return [Fix(f"Remove `@{switch.text}`", (Edit(line, ""),))]

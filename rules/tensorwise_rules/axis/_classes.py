@@ -9,7 +9,7 @@ from tensorwise.model.provenance import before
 from tensorwise.model.values.tensor import Tensor
 from tensorwise.syntax.parsed import Site
 from tensorwise_rules import edits
-from tensorwise_rules.queries import bindings
+from tensorwise_rules.queries import activations, bindings
 from tensorwise_rules.queries.axes import is_one, operand, role
 from tensorwise_rules.queries.operands import all_written_for
 from tensorwise_rules.queries.ranks import ROW_WISE
@@ -41,6 +41,10 @@ def takes_indices(call: Site) -> bool:
 
 def redirecting(step: Tensor, axis: int) -> list[Fix]:
     """Sets the `dim` of the call, or of the layer, that made `step`."""
+    if activations.is_shared(step):
+        given = activations.argument_of(step) if step.op in ("softmax", "log_softmax") else None
+        call = given and f"{edits.grouped(given)}.{step.op}(dim={axis})"
+        return edits.replacing_fixes(f"Use `dim={axis}` here", step.site, call) if call else []
     site = step.layer.site if step.layer is not None else step.site
     if site is None or not isinstance(site.node, ast.Call):
         return []

@@ -24,6 +24,7 @@ from collections.abc import Iterator
 from tensorwise.base.results import Related, Severity
 from tensorwise.model.facts.calls import Applied
 from tensorwise.model.facts.log import Facts
+from tensorwise.model.provenance import history
 from tensorwise.model.values.dims import on_full_batch
 from tensorwise.model.values.objects import Instance
 from tensorwise.model.values.tensor import Tensor
@@ -39,6 +40,7 @@ from tensorwise_rules.queries.axes import (
 )
 from tensorwise_rules.queries.operands import callee_of, class_name, note, quoted
 from tensorwise_rules.queries.sequences import (
+    ATTENTION,
     SEQUENCE_LAYERS,
     last_sample_of,
     layer_with_batch_on,
@@ -75,12 +77,24 @@ def check(fact: Applied, facts: Facts) -> Iterator[Complaint]:
     data = sequence_input(fact.operands)
     if data is None or not facts.may_blame(data) or not steps_through_batch(fact.operands):
         return
+    if _is_axial(fact, data):
+        return
     batch_first = bool(fact.operands["batch_first"])
     batch = loader_batch(data.dims[int(batch_first)])
     related = note(batch.site if batch else None, "the batch axis comes from this loader")
     name = name_of(fact.where, data, "its input")
     evidence = f"axis {int(batch_first)} of {name}, of shape {shape_of(data)}, is the batch"
     yield _complaint(fact.where.site, fact.where.layer, batch_first, evidence, related)
+
+
+def _is_axial(fact: Applied, data: Tensor) -> bool:
+    """Attention within each sample, and then, with the axes swapped, between the samples."""
+    if fact.name not in ATTENTION or data.op not in (*SWAPS, "permute"):
+        return False
+    earlier = next((step for step in history(data) if step.op in SEQUENCE_LAYERS), None)
+    given = earlier.operands or {} if earlier and earlier.op == fact.name else {}
+    is_alike = given.get("batch_first") == fact.operands["batch_first"]
+    return is_alike and not steps_through_batch(given)
 
 
 def is_time_first_by_design(output: Tensor) -> bool:
@@ -104,6 +118,9 @@ def check_summary(fact: Applied, facts: Facts) -> Iterator[Complaint]:
             return
     if output is None or output.site is None or operand(output, "batch_first"):
         return
+    picks = (it.operands for it in facts.named(Applied, "getitem"))
+    if any(it["input"] is source and it["index"] in (-1, (-1,)) for it in picks):
+        return  # `steps[-1]` takes axis 0 for time
     data = sequence_input(output.operands or {})
     if data is not None and facts.may_blame(output) and not is_time_first_by_design(output):
         evidence = f"{quoted(fact.where.site, 'later code')} takes axis 1 for time"

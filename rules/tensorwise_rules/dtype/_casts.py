@@ -8,9 +8,10 @@ from dataclasses import replace
 from typing import TypeVar
 
 from tensorwise.base.results import Edit, Fix, Related
+from tensorwise.model.facts.calls import Applied
 from tensorwise.model.facts.core import Fault, Operation, Where
 from tensorwise.model.facts.log import Facts
-from tensorwise.model.provenance import origin
+from tensorwise.model.provenance import before, origin
 from tensorwise.model.values.dtypes import FLOAT32, FLOAT64, INT64, DType, Kind
 from tensorwise.model.values.objects import Builtin
 from tensorwise.model.values.tensor import Tensor
@@ -21,6 +22,7 @@ from tensorwise.syntax.imports import library_name
 from tensorwise.syntax.parsed import Site
 from tensorwise.syntax.walking import walk
 from tensorwise_rules import edits
+from tensorwise_rules.queries.activations import REARRANGING
 from tensorwise_rules.queries.arrival import entry, follows_discarded_conversion, line_of, sources
 from tensorwise_rules.queries.operands import (
     constructor_argument,
@@ -30,6 +32,7 @@ from tensorwise_rules.queries.operands import (
     quoted,
     step_place,
 )
+from tensorwise_rules.queries.uses import tensors_of
 
 F = TypeVar("F", bound=Fault)
 METHODS = {
@@ -37,6 +40,7 @@ METHODS = {
     "int64": "long", "int32": "int", "int16": "short", "uint8": "byte", "bool": "bool",
 }  # fmt: skip
 FILLED = {"zeros", "ones", "empty", "full"}
+CANCELLING = ("sub", "diff", "remainder", "fmod", "sin", "cos")
 # They hand on all of their input, so what is right for their result is right for that too.
 CARRIERS = {"to", "collate", "Variable", "view", "reshape", "unsqueeze", "squeeze", "flatten"}
 
@@ -111,7 +115,7 @@ def tensor_from(array: Site, dtype: DType | None, device: str | None = None) -> 
     return Fix(f"Convert it with `{torch}.as_tensor`", imports + changes)
 
 
-def _source(tensor: Tensor, wanted: DType) -> Tensor | None:
+def _source(tensor: Tensor, wanted: DType, facts: Facts) -> Tensor | None:
     """The one step that made the dtype, if all that comes from it may have the new one."""
     steps = list(sources(tensor, "dtype"))
     roots = [step for step in steps if not any(earlier in steps for earlier in step.inputs)]
@@ -121,13 +125,24 @@ def _source(tensor: Tensor, wanted: DType) -> Tensor | None:
     if first.is_parameter or first.op == "collate" or not isinstance(first.site, Operation):
         return None
     if tensor.dtype is FLOAT64 and wanted is FLOAT32:
-        return first
+        return _narrowable(first, steps, facts)
     if not all(step in roots or _carries(step) for step in steps):
         return None
     if wanted is INT64:
         is_data = first.op in ("tensor", "from_numpy")
         return first if is_data or first.op in (*FILLED, "to", "div") else None
     return first if first.op == "one_hot" and wanted.is_float else None
+
+
+def _narrowable(first: Tensor, steps: list[Tensor], facts: Facts) -> Tensor | None:
+    """A difference or a phase of large numbers, such as timestamps, needs all their digits."""
+    if differences := [step for step in steps if step.op in CANCELLING]:
+        return max(differences, key=lambda step: step.born)
+    for use in facts.named(Applied, *CANCELLING):
+        given = tensors_of(use)
+        if given and all(first in (it, before(it, REARRANGING)) for it in given):
+            return None
+    return first
 
 
 def _carries(step: Tensor) -> bool:
@@ -139,6 +154,10 @@ def _carries(step: Tensor) -> bool:
 
 def _cast_at_source(first: Tensor, wanted: DType) -> Fix | None:
     site = first.site
+    if first.op in CANCELLING:
+        while site and isinstance(site.parent, ast.BinOp):
+            site = site.at(site.parent)
+        return cast(site, wanted) if site and isinstance(site.node, ast.expr) else None
     assert isinstance(site, Operation)
     if first.op == "div" and wanted is INT64:
         whole = all(t.dtype is not None and t.dtype.kind is Kind.INTEGER for t in first.inputs)
@@ -194,14 +213,14 @@ def complain(
         return
     where = fault.where
     site, given = site or where.site, given or written_as(where, tensor)
-    first = _source(tensor, wanted)
+    first = _source(tensor, wanted, facts)
     at_source = first and _cast_at_source(first, wanted)
     fixes = [at_source] if at_source else []
     arrival = entry(where, tensor, "dtype") if given is None else None
     place = arrival[1] if arrival else given
     made = first.site.node if at_source and first and first.site else None
     if place and not place.is_store and place.node is not made:
-        fixes.append(cast(place, wanted))
+        fixes = [*dict.fromkeys([*fixes, cast(place, wanted)])]
     yield Complaint(
         words(f"{quoted(place, 'its input')} is {tensor.dtype}{since(tensor, site)}"),
         origin_note(tensor),

@@ -33,6 +33,7 @@ from tensorwise.ruling.api import Complaint, rule
 from tensorwise.syntax.parsed import Site
 from tensorwise_rules import edits
 from tensorwise_rules.dtype._casts import (
+    CANCELLING,
     CARRIERS,
     cast,
     complain,
@@ -54,7 +55,7 @@ from tensorwise_rules.queries.operands import (
 )
 
 
-@rule("dtype/mismatch", Severity.ERROR)
+@rule("dtype/mismatch", Severity.ERROR, consults=" ".join(CANCELLING))
 def check(fault: DTypeMismatch, facts: Facts) -> Iterator[Complaint]:
     return gathered(fault, facts, _meeting, _complaints)
 

@@ -61,7 +61,8 @@ def check(step: Stepped, facts: Facts) -> Iterator[Complaint]:
     hidden = len(made.args) > 2 or any(it.arg in (None, "fused") for it in made.node.keywords)
     if hidden or not isinstance(epsilon, (int, float)) or epsilon >= SMALLEST_HALF:
         return
-    groups = (group for given in made.args[:1] for group in members_of(given))
+    lists = (*made.args[:1], made.kwargs.get("params"), step.optimizer.vars.get("param_groups"))
+    groups = (group for given in lists for group in members_of(given))
     if any(isinstance(group, Dict) and "eps" in group.entries.known for group in groups):
         return
     if not facts.may_blame(weights) or not facts.surely_absent("set_up", step.where):

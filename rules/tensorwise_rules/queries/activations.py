@@ -71,13 +71,16 @@ def argument_of(step: Tensor) -> Site | None:
     return expression_of(site, step.inputs[0])
 
 
-def _is_used_once(step: Tensor) -> bool:
-    """Whether the layer that computed a step serves no other place, such as an attention gate."""
-    site = step.site
-    if site is None or not isinstance(site.node, ast.Call):
+def is_shared(step: Tensor) -> bool:
+    """Whether the layer that computed a step serves another place, such as an attention gate."""
+    site, layer = step.site, step.layer
+    if site is None or layer is None or layer.site is None:
         return False
-    calls = nodes_of(site.file.tree, ast.Call)
-    return sum(is_same_path(call.func, site.node.func) for call in calls) <= 1
+    name = callee_of(site) if calls_directly(site, layer) else bindings.assigned_to(layer.site)
+    if name is None:
+        return False
+    paths = (it for it in nodes_of(name.file.tree, type(name.node)) if is_same_path(it, name.node))
+    return sum(not name.at(it).is_store for it in paths) > 1
 
 
 def dropped(step: Tensor) -> tuple[Edit, ...]:
@@ -121,7 +124,9 @@ def is_needed_elsewhere(step: Tensor, facts: Facts) -> bool:
 
 
 def _constructs(site: Site, step: Tensor) -> bool:
-    return isinstance(site, Operation) and step.layer is not None and site.callee is step.layer.cls
+    """Whether it builds the step's layer, and for that step alone."""
+    is_own = step.layer is not None and not is_shared(step)
+    return is_own and getattr(site, "callee", None) is getattr(step.layer, "cls", None)
 
 
 def respelled(call: Site, module: str, name: str) -> tuple[Edit, ...]:
@@ -140,8 +145,6 @@ def as_logarithm(step: Tensor) -> tuple[Edit, ...]:
         return respelled(site, FUNCTIONAL, "log_softmax") if site and callee_of(site) else ()
     made = step.layer.site
     if made is None or not _constructs(made, step) or not step.layer.cls.name.endswith(".Softmax"):
-        return ()
-    if site is not None and calls_directly(site, step.layer) and not _is_used_once(step):
         return ()
     return respelled(made, "torch.nn", "LogSoftmax")
 

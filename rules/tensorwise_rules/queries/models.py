@@ -7,6 +7,7 @@ import ast
 from tensorwise.model.facts.autograd import ForwardPass
 from tensorwise.model.facts.log import Facts
 from tensorwise.model.module_tree import all_tensors, walk
+from tensorwise.model.provenance import ancestry
 from tensorwise.model.values.containers import Dict
 from tensorwise.model.values.graph import Node
 from tensorwise.model.values.objects import Instance
@@ -15,6 +16,7 @@ from tensorwise.model.values.unknown import Value
 from tensorwise.syntax.parsed import Site
 from tensorwise.syntax.walking import nodes_of
 from tensorwise_rules.queries import bindings
+from tensorwise_rules.queries.axes import operand
 
 TAKEN = "forward train training eval type to cpu cuda float half keys values items update".split()
 LACKING = ("get", "setdefault", "index", "count", "remove", "reverse", "sort")
@@ -30,6 +32,18 @@ def weights_of(model: Instance) -> set[Tensor]:
 
 def graph_of(tensor: Tensor) -> set[Node]:
     return set(tensor.node.lineage()) if tensor.node else set()
+
+
+def behind_targets(loss: Tensor) -> set[Tensor]:
+    """What goes only into the targets against which some weights are scored: a teacher's part."""
+    found: set[Tensor] = set()
+    for step in ancestry(loss):
+        given, target = operand(step, "input"), operand(step, "target")
+        if isinstance(given, Tensor) and isinstance(target, Tensor):
+            scored = set(ancestry(given))
+            if any(it.is_parameter for it in scored):
+                found |= set(ancestry(target)) - scored
+    return found
 
 
 def passes_behind(tensor: Tensor, facts: Facts) -> list[ForwardPass]:

@@ -10,11 +10,14 @@ from tensorwise.model.facts.log import Facts
 from tensorwise.model.module_tree import is_module
 from tensorwise.model.names import COUNTS
 from tensorwise.model.values.objects import Instance
+from tensorwise.model.values.reach import reachable
 from tensorwise.model.values.tensor import Tensor
 from tensorwise.syntax.flow import Fate, Use
 from tensorwise.syntax.imports import dotted_name, is_literally
+from tensorwise.syntax.names import stored_names
 from tensorwise.syntax.parsed import Site
-from tensorwise.syntax.walking import last_name
+from tensorwise.syntax.resolving import end_position, position
+from tensorwise.syntax.walking import last_name, nodes_of
 from tensorwise_rules.queries.flow import fate_of
 
 # NumPy's; torch's end in an underscore.
@@ -33,6 +36,35 @@ READING = ("matplotlib.", "sklearn.metrics.", "scipy.stats.", "PIL.")
 
 def may_copy(result: Site, source: Tensor, where: Where, facts: Facts) -> bool:
     """Whether `result` and `source`, which were to share memory, see no write to the other."""
+    fate = _fate_of_copy(result, source, where, facts)
+    return fate is Fate.ENDS or (fate is Fate.IS_LOST and _is_private(source.owner, result, where))
+
+
+def loses_a_write(result: Site, source: Tensor, where: Where, facts: Facts) -> bool:
+    """Whether one of the two is written to, while the program still has a use for `source`."""
+    returned = where.sites[1:2] if isinstance(result.parent, ast.Return) else []
+    if Fate.SPOILS not in (_fate_of_copy(it, source, where, facts) for it in (result, *returned)):
+        return False
+    if not facts.knows_callers(where) and not _is_private(source.owner, result, where):
+        return True
+    frames: list[Where | Call] = [where, *where.calls]
+    return any(
+        _is_used_after(name, frame.site)
+        for frame in frames
+        for name, value in frame.scope.vars.items()
+        if any(isinstance(it, Tensor) and it.owner is source.owner for it in reachable(value))
+    )
+
+
+def _is_used_after(name: str, place: Site) -> bool:
+    """With the value that it has at `place`. Any function may read a global."""
+    if name in stored_names(place.statement.node):
+        return False
+    uses = (position(it) for it in nodes_of(place.scope, ast.Name) if it.id == name)
+    return place.scope is place.file.tree or any(it > end_position(place.node) for it in uses)
+
+
+def _fate_of_copy(result: Site, source: Tensor, where: Where, facts: Facts) -> Fate:
     with facts.seen.at(None):
         write = source.owner.written
     is_written_later = write is not None and write.time > where.time
@@ -41,8 +73,7 @@ def may_copy(result: Site, source: Tensor, where: Where, facts: Facts) -> bool:
         is_kept = use.site.statement.node is not result.statement.node
         return Fate.SPOILS if is_kept and is_written_later else _judge_writing(use, where)
 
-    fate = fate_of(result, judge, where, facts)
-    return fate is Fate.ENDS or (fate is Fate.IS_LOST and _is_private(source.owner, result, where))
+    return fate_of(result, judge, where, facts)
 
 
 def _is_private(owner: Tensor, place: Site, where: Where) -> bool:

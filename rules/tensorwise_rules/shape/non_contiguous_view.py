@@ -15,6 +15,7 @@ Instead:
     merged = heads.transpose(1, 2).reshape(4, 11, 36)
 
 The fix is safe unless something writes to the view or to the tensor: the other would not see it.
+If the tensor is then still in use, no fix is offered.
 """
 
 from __future__ import annotations
@@ -31,7 +32,7 @@ from tensorwise.model.values.tensor import CONTIGUOUS, Tensor
 from tensorwise.ruling.api import Complaint, rule
 from tensorwise_rules import edits
 from tensorwise_rules.queries.operands import method_name, note, step_place
-from tensorwise_rules.queries.sharing import may_copy
+from tensorwise_rules.queries.sharing import loses_a_write, may_copy
 from tensorwise_rules.queries.words import shapes, subject
 
 
@@ -49,7 +50,7 @@ def check(fault: ViewOfStrided, facts: Facts) -> Iterator[Complaint]:
     step, fixes = _first_strided(tensor), []
     if isinstance(site.node, ast.Call) and method_name(site.node) == fault.op:
         name = fault.op.replace("view", "reshape")
-        if not site.node.keywords:
+        if not site.node.keywords and not loses_a_write(site, tensor, fault.where, facts):
             is_safe = may_copy(site, tensor, fault.where, facts)
             fixes = [Fix(f"Use `{name}`", (edits.rename_method(site, name),), is_safe)]
     yield Complaint(

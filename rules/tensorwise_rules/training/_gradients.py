@@ -19,6 +19,8 @@ from tensorwise.syntax.walking import walk
 from tensorwise_rules import edits
 from tensorwise_rules.queries.operands import calls_grad, chain_above, quoted, written_for
 
+CLEARING = ("zero_", "_foreach_zero_", "mul_", "_foreach_mul_")
+
 
 def reached_leaves(facts: Facts) -> dict[Tensor, Backpropagated]:
     """Each leaf that gets a gradient, with the first backward pass that gives it one."""
@@ -123,8 +125,15 @@ def writes_grad(facts: Facts) -> bool:
                 return True
     # Gradients may be cleared under another name, or all in one call.
     scopes = {site.scope for site in _grad_uses(facts)}
-    clearing = (*timeline.mentions(facts, "zero_"), *timeline.mentions(facts, "_foreach_zero_"))
-    return any(site.scope in scopes for site in clearing)
+    members = (it for name in CLEARING for it in timeline.mentions(facts, name))
+    return any(site.scope in scopes and _clears(site) for site in members)
+
+
+def _clears(member: Site) -> bool:
+    match member.parent:
+        case ast.Call(ast.Attribute(attr="mul_" | "_foreach_mul_"), args):
+            return any(isinstance(it, ast.Constant) and it.value == 0 for it in args)
+    return True
 
 
 def descending(statement: ast.stmt) -> str | None:

@@ -4,11 +4,12 @@ from __future__ import annotations
 
 import ast
 from dataclasses import replace
+from itertools import filterfalse
 
 from tensorwise.base.results import Fix
 from tensorwise.model import timeline
 from tensorwise.model.facts.calls import Applied
-from tensorwise.model.facts.core import Loop
+from tensorwise.model.facts.core import Loop, Where
 from tensorwise.model.facts.log import Facts
 from tensorwise.model.facts.training import Backpropagated, ModelCalled, ModeSet, Stepped
 from tensorwise.model.module_tree import LOADED_IN_EVAL, MODAL, walk
@@ -40,25 +41,43 @@ def _follows_mode(applied: Applied) -> bool:
     return reads_mode and _is_positive(applied.operands.get("p", 0.5))
 
 
-def _modal_ops(facts: Facts) -> dict[Instance, tuple[str, Site]]:
-    found: dict[Instance, tuple[str, Site]] = {}
+def _idle_ops(facts: Facts) -> dict[object, list[Applied]]:
+    """By their layers, the ops that did the same in both modes, as after `dropout.p = 0`."""
+    found: dict[object, list[Applied]] = {}
     with facts.seen.at(None):
-        for applied in filter(_follows_mode, facts.named(Applied, *MODAL_OPS)):
-            layer = applied.where.layer
-            name = class_name(layer) if layer else applied.name
-            place = (layer.site if layer else None) or applied.where.site
-            models = applied.where.objects
-            is_loaded = any(LOADED_IN_EVAL in model.vars for model in models)
-            for model in models:
-                if model not in found and (not is_loaded or _is_switched_before_use(model, facts)):
-                    found[model] = name, place
+        for applied in filterfalse(_follows_mode, facts.named(Applied, *MODAL_OPS)):
+            found.setdefault(applied.where.layer, []).append(applied)
     return found
 
 
-def modal_layer(model: Instance, facts: Facts) -> tuple[str, Site | None] | None:
+def _modal_ops(facts: Facts) -> dict[Instance, list[Applied]]:
+    found: dict[Instance, list[Applied]] = {}
+    with facts.seen.at(None):
+        for applied in filter(_follows_mode, facts.named(Applied, *MODAL_OPS)):
+            models = applied.where.objects
+            is_loaded = any(LOADED_IN_EVAL in model.vars for model in models)
+            for model in models:
+                if model in found or not is_loaded or _is_switched_before_use(model, facts):
+                    found.setdefault(model, []).append(applied)
+    return found
+
+
+def _has_become_idle(applied: Applied, now: Where, facts: Facts) -> bool:
+    idle = facts.memo(_idle_ops).get(applied.where.layer, ())
+    if applied.where.layer and applied.where.layer.cls.site:  # a `forward` may have several
+        idle = [it for it in idle if it.where.site.node is applied.where.site.node]
+    since = applied.where.time if applied.where.time < now.time else 0
+    return any(since < it.where.time < now.time for it in idle)
+
+
+def modal_layer(call: ModelCalled, facts: Facts) -> tuple[str, Site | None] | None:
     """The name and place of a part of the model that works differently in the two modes."""
-    if model in facts.memo(_modal_ops):
-        return facts.memo(_modal_ops)[model]
+    model = call.model
+    for applied in facts.memo(_modal_ops).get(model, ()):
+        if not _has_become_idle(applied, call.where, facts):
+            part = applied.where.layer
+            place = (part.site if part else None) or applied.where.site
+            return class_name(part) if part else applied.name, place
     for _, layer in walk(model):
         name, members = class_name(layer), layer.vars
         if isinstance(inner := members.get(MODAL), str):

@@ -18,7 +18,7 @@ Instead:
             return F.dropout(x, 0.5, training=self.training)
 
 To keep it on by choice, write `training=True`. It is not reported where the program never drops
-anything there, as with a rate of 0.
+anything there, as with a rate of 0, nor under a flag whose other arm has ordinary dropout.
 """
 
 from __future__ import annotations
@@ -36,9 +36,12 @@ from tensorwise.syntax import imports
 from tensorwise.syntax.arguments import argument_node
 from tensorwise.syntax.names import loaded_names
 from tensorwise.syntax.parsed import Site
-from tensorwise.syntax.walking import walk
+from tensorwise.syntax.walking import nodes_of, walk
 from tensorwise_rules import edits
+from tensorwise_rules.edits import lines
 from tensorwise_rules.queries import bindings
+from tensorwise_rules.queries.models import is_in_constructor
+from tensorwise_rules.queries.operands import callee_of
 from tensorwise_rules.training._throwaway import is_throwaway
 
 DROPOUTS = {f"torch.nn.functional.dropout{rank}" for rank in ("", "1d", "2d", "3d")}
@@ -149,7 +152,42 @@ def _always_drops(site: Site, position: int, facts: Facts) -> bool:
     if any(getattr(site.at(it).scope, "name", "") in ("train", "eval") for it in stores):
         return False
     reads_mode = any(map(_tests_mode, walk(site.scope)))
-    return not reads_mode and not _is_chosen(site, [*site.conditions, rate])
+    return not (reads_mode or _is_chosen(site, [*site.conditions, rate]) or _is_switched(site))
+
+
+def _is_switched(site: Site) -> bool:
+    """By a flag that is set after construction, or whose other arm drops only in training."""
+    flags = (it.attr for test in site.conditions for it in nodes_of(test, ast.Attribute))
+    members = (it for flag in flags for it in bindings.members_in([site.file], flag))
+    if any(it.is_store and not is_in_constructor(it) for it in members):
+        return True
+    given = argument_node(site.node, 0, "input")
+    return given is not None and any(
+        _follows_mode(site.at(call)) and call.args and bindings.is_same_path(call.args[0], given)
+        for part in _alternatives(site)
+        for call in nodes_of(part, ast.Call)
+    )
+
+
+def _alternatives(site: Site) -> Iterator[ast.AST]:
+    """The code of its method that runs instead of it."""
+    around = {site.node, *site.ancestors}
+    for branch in walk(site.scope):
+        arms: list[list[ast.AST]] = []
+        if isinstance(branch, ast.IfExp):
+            arms = [[branch.body], [branch.orelse]]
+        elif isinstance(branch, ast.If):
+            rest = lines.below(site.at(branch)) if isinstance(branch.body[-1], ast.Return) else ()
+            arms = [[*branch.body], [*branch.orelse, *(it.node for it in rest)]]
+        for own, other in zip(arms, reversed(arms), strict=True):
+            yield from () if around.isdisjoint(own) else other
+
+
+def _follows_mode(call: Site) -> bool:
+    if imports.called_name(call) in DROPOUTS:
+        return call.has_member("training")
+    layer = (callee := callee_of(call)) and bindings.bound_value(callee)
+    return layer is not None and imports.called_name(layer) in LAYERS
 
 
 def _is_chosen(site: Site, parts: list[ast.expr | None]) -> bool:

@@ -53,7 +53,7 @@ def check(call: ModelCalled, facts: Facts) -> Iterator[Complaint]:
     if call.training is True or where.grad_enabled is False or not where.loops:
         return
     step = next((s for s in facts.of(Stepped) if s.where.time > where.time), None)
-    layer = modes.modal_layer(call.model, facts) if step else None
+    layer = modes.modal_layer(call, facts) if step else None
     if step is None or layer is None or not modes.feeds_backward(call, facts):
         return
     switch = _unreverted_eval(call, facts)

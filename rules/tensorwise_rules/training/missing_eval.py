@@ -62,7 +62,7 @@ def check(call: ModelCalled, facts: Facts) -> Iterator[Complaint]:
     over_loaders = (loop for loop in call.where.loops if loop.over_loader)
     if call.where.grad_enabled and learning.issuperset(over_loaders):
         return
-    layer = modes.modal_layer(call.model, facts)
+    layer = modes.modal_layer(call, facts)
     if layer is None or _is_chosen(call, facts) or not facts.may_blame(call.model.cls):
         return
     call = modes.as_written(call)

@@ -35,10 +35,12 @@ from tensorwise.model.doubt.blame import may_blame
 from tensorwise.model.facts.core import Loop
 from tensorwise.model.facts.log import Facts
 from tensorwise.model.facts.training import Backpropagated, Event, Stepped, Zeroed
+from tensorwise.model.values.tensor import Tensor
 from tensorwise.ruling.api import Complaint, rule
 from tensorwise.syntax.names import stored_names
 from tensorwise.syntax.walking import nodes_of, walk
 from tensorwise_rules.edits import lines
+from tensorwise_rules.queries.models import graph_of
 from tensorwise_rules.queries.operands import note, written_for
 from tensorwise_rules.training import _gradients as gradients
 
@@ -113,11 +115,31 @@ def _fixes(step: Stepped, passes: list[Event], loop: Loop, facts: Facts) -> Iter
     since = max([loop.began, *earlier])
     feeding = [event for event in passes if since < event.where.time < step.where.time]
     first = timeline.place_in(feeding[0].where, site) if feeding else None
-    if first is not None and first.statement.node in lines.block_of(site.statement):
+    is_beside = first is not None and first.statement.node in lines.block_of(site.statement)
+    if first and is_beside and not _is_fed_by_others(step, feeding, passes, loop, facts):
         changes = lines.add_before(first.statement, call)
         yield Fix(f"Call `{call}` before the backward pass", changes)
     else:
         yield Fix(f"Call `{call}` after the step", lines.add_after(site.statement, call))
+
+
+def _is_fed_by_others(
+    step: Stepped, feeding: list[Event], passes: list[Event], loop: Loop, facts: Facts
+) -> bool:
+    """By a pass below it that no other optimizer uses, or one above that alone reaches a weight."""
+    site = step.where.site
+    if all(it.optimizer is step.optimizer for it in timeline.inside(loop, facts.of(Stepped))):
+        places = (timeline.place_in(it.where, site) for it in passes)
+        return any(place and place.span > site.span for place in places)
+
+    def reached(events: list[Event]) -> set[Tensor]:
+        roots = (it.root for it in events if isinstance(it, Backpropagated))
+        return {leaf for root in roots for node in graph_of(root) for leaf in node.leaves}
+
+    own, above = reached(feeding), reached(timeline.before(step.where, passes))
+    nodes = [it.root.node if isinstance(it, Backpropagated) else None for it in feeding]
+    is_known = all(node and facts.may_blame(node) for node in nodes)
+    return is_known and not (above - own).isdisjoint(step.parameters)
 
 
 @rule("training/missing-zero-grad", Severity.WARNING, absence=True)

@@ -36,7 +36,7 @@ from tensorwise.syntax.names import loaded_names
 from tensorwise.syntax.parsed import Site
 from tensorwise_rules.edits import lines
 from tensorwise_rules.queries import bindings
-from tensorwise_rules.queries.models import graph_of, weights_of
+from tensorwise_rules.queries.models import behind_targets, graph_of, weights_of
 from tensorwise_rules.queries.operands import note, quoted
 from tensorwise_rules.training import _gradients as gradients
 
@@ -97,7 +97,8 @@ def _its_job(
     trained = reached.keys() & step.parameters
     last_use = max((called for held, called in calls if held & trained), default=0)
     used = {leaf for held, _ in calls for leaf in held if leaf.born >= last_use}
-    return [leaf for leaf in leaves if leaf in own or leaf in used]
+    teaching = behind_targets(backward.root) if not models else ()
+    return [leaf for leaf in leaves if (leaf in own or leaf in used) and leaf not in teaching]
 
 
 def _fixes(built: OptimizerBuilt, places: list[Site]) -> list[Fix]:

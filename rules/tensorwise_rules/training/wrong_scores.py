@@ -104,8 +104,15 @@ def _only_picks(loss: Applied, facts: Facts) -> bool:
 
 
 def _is_added_to_one(loss: Applied, facts: Facts) -> bool:
-    totals = (values_given(it.where.site) for it in facts.named(Applied, "add"))
-    return any(any(it is loss.result for it in terms) and 1 in terms for terms in totals)
+    """Or to a multiple of it, as in `2 + 2 * nll_loss(...)`."""
+    for total in facts.named(Applied, "add"):
+        terms = values_given(total.where.site)
+        for term in (it for it in terms if isinstance(it, Tensor)):
+            factors = values_given(term.site) if term.op == "mul" else (term, 1)
+            if any(it is loss.result for it in factors):
+                if any(isinstance(it, (int, float)) and it in terms for it in factors):
+                    return True
+    return False
 
 
 def _fixes(loss: Applied, scores: Tensor, step: Tensor, facts: Facts) -> Iterator[Fix]:

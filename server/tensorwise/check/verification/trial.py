@@ -21,7 +21,11 @@ from tensorwise.check.verification.patch import Patch
 from tensorwise.check.verification.wording import is_well_formed
 from tensorwise.check.worlds import run_worlds
 from tensorwise.engine.run import Run
+from tensorwise.model.facts.core import Fault
+from tensorwise.model.provenance import axis_origin
+from tensorwise.model.values.dims import Traced
 from tensorwise.model.values.forms import Form
+from tensorwise.model.values.tensor import Tensor
 from tensorwise.project import outside
 from tensorwise.project.readers.documents import is_config
 from tensorwise.project.workspace import Workspace
@@ -108,6 +112,8 @@ class Trial:
             return HARMFUL
         if self._changes_a_working_call(audit.conversions, patch):
             return HARMFUL
+        if _misfits(after.runs, patch) and not faults <= self._faults:
+            return HARMFUL
         added = _beyond(found, known, cured)
         added = added and _beyond(found, self._before.findings, cured)
         if added and (
@@ -169,6 +175,18 @@ class Trial:
         if finding.severity is Severity.WARNING and patch.touches(finding.span):
             return False
         return any(run.obscured for run in self._before.runs)
+
+
+def _misfits(runs: Sequence[Run], patch: Patch) -> bool:
+    """Whether a number that was changed is also the width of a layer whose output then fails."""
+    given = (it for run in runs for fault in run.facts.of(Fault) for it in fault.operands.values())
+    return any(
+        isinstance(size, Traced) and size.site and patch.touches(size.site.span)
+        for tensor in given
+        if isinstance(tensor, Tensor) and not tensor.is_parameter
+        for size in tensor.shape or ()
+        if axis_origin(tensor, size).layer is not None
+    )
 
 
 def _route(visit: Visit, patch: Patch | None = None) -> Route:
