@@ -44,7 +44,7 @@ from tensorwise.model.values.unknown import Value
 from tensorwise.ruling.api import Complaint, rule
 from tensorwise.syntax.imports import statements
 from tensorwise.syntax.parsed import Site
-from tensorwise.syntax.walking import last_name, walk
+from tensorwise.syntax.walking import last_name, nodes_of, walk
 from tensorwise_rules import edits
 from tensorwise_rules.queries import bindings
 from tensorwise_rules.queries.operands import callee_of, method_name, note
@@ -145,9 +145,18 @@ def _may_be_even(count: TokenCount, where: Where, facts: Facts) -> bool:
         return True
     if source is None:
         return False
-    if _repeats(source) or _may_be_sorted_out(where, facts):
+    if _repeats(source) or _picks_one_length(source) or _may_be_sorted_out(where, facts):
         return True
     return where.site.node is not source.node and any(map(_weighs_lengths, (source, where.site)))
+
+
+def _picks_one_length(call: Site) -> bool:
+    """Its texts pass an `==` of a length, or of a column that a lambda may have measured."""
+    given = getattr(call.node, "args", ())[:1]
+    parts = (part for it in given for part in bindings.parts_behind(call.at(it), 2))
+    tests = [it for it in parts if isinstance(it, ast.Compare) and isinstance(it.ops[0], ast.Eq)]
+    bodies = [*tests, *nodes_of(call.scope, ast.Lambda)] if tests else []
+    return any(last_name(part) == "len" for body in bodies for part in walk(body))
 
 
 def _may_be_sorted_out(where: Where, facts: Facts) -> bool:

@@ -54,8 +54,8 @@ def check(fault: ReversedArray) -> Iterator[Complaint]:
 
 def _may_be_written(view: Site) -> bool:
     """Later on, itself or through the array that it is a view of."""
-    paths = (it for it in map(view.at, walk(view.node)) if it.is_path)
-    own = (it for it in paths if not library_name(view.file, it.node))
+    parts = (view.at(it) for it in walk(view.node) if isinstance(it, ast.expr))
+    own = (it for it in parts if it.is_path and not library_name(view.file, it.node))
     mentions = (view.at(node) for it in own for node in bindings.mentions(it))
     later = (it for it in mentions if it.span.line > view.span.line or it.scope is not view.scope)
     return Flow([view.file]).fate([view, *later], _judge_array) is Fate.SPOILS

@@ -40,8 +40,8 @@ def compare(run: Machine, name: str, left: Value, right: Value) -> Value:
         for value, other, reflected in ((left, right, False), (right, left, True)):
             if isinstance(value, Modelled):
                 return value.operate(run, name, other, reflected)
-        if name in ("eq", "ne") and (isinstance(left, Poly) or isinstance(right, Poly)):
-            token_counts.note_match(run, left, right)
+        if isinstance(left, Poly) or isinstance(right, Poly):
+            token_counts.note_match(run, left, right, is_exact=name in ("eq", "ne"))
         if not isinstance(left, Poly) or not isinstance(right, Poly):
             left, right = unknowns.compared_sizes(run, left, right)
         if isinstance(left, str | None) or isinstance(right, str | None):

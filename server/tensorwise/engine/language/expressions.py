@@ -43,7 +43,7 @@ from tensorwise.model.values.forms import TENSOR_MEMBERS
 from tensorwise.model.values.heap import tick
 from tensorwise.model.values.joins import element_of, join
 from tensorwise.model.values.objects import Kwargs
-from tensorwise.model.values.tokens import HOLE, outline_of, partly_known
+from tensorwise.model.values.tokens import EVEN_TEXT, HOLE, outline_of, partly_known
 from tensorwise.model.values.unknown import (
     FAILED,
     MISSING,
@@ -363,6 +363,9 @@ def _formatted(run: Machine, node: ast.JoinedStr) -> Value:
         return text
     if (name := drawing.composed(run, layout.format, *values)) is not MISSING:
         return name
+    holes = (_field(it) for it in node.values if isinstance(it, ast.FormattedValue))
+    if all(re.fullmatch(r"{:[<>^]?\d+[ds]?}", it) for it in holes) and text != "cuda:":
+        return EVEN_TEXT
     # `f"cuda:{rank}"` is an unknown string, yet it names a GPU.
     return SOME_GPU if text == "cuda:" and len(node.values) == 2 else partly_known(outline)
 

@@ -21,6 +21,7 @@ from tensorwise.model.values.dims import Dim, Named, as_dim, symbol, traced
 from tensorwise.model.values.joins import element_of, join, join_all, join_items
 from tensorwise.model.values.objects import Class, Instance, Modelled
 from tensorwise.model.values.tensor import Tensor
+from tensorwise.model.values.tokens import EVEN_TEXT
 from tensorwise.model.values.unknown import (
     FAILED,
     MISSING,
@@ -174,7 +175,9 @@ def iterate(run: Machine, value: Value) -> Items:
         return Many() if joined is None else joined
     if isinstance(value, Named):
         value.is_iterated = True
-    return Many(value if isinstance(value, Failed) or value is SOME_STR else unknown_like(value))
+    if value is SOME_STR or value is EVEN_TEXT:
+        return Many(SOME_STR)
+    return Many(value if isinstance(value, Failed) else unknown_like(value))
 
 
 def _iterate_instance(run: Machine, value: Instance) -> Items:

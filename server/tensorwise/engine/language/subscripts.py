@@ -31,6 +31,7 @@ from tensorwise.model.values.heap import tick
 from tensorwise.model.values.joins import element_of, join, join_all
 from tensorwise.model.values.objects import AS_DICT, Class, External, Instance, Modelled
 from tensorwise.model.values.tensor import Tensor
+from tensorwise.model.values.tokens import EVEN_TEXT
 from tensorwise.model.values.unknown import (
     FAILED,
     MISSING,
@@ -105,7 +106,7 @@ def _get(run: Machine, owner: Value, index: Value) -> Value:
             else (pick(tuple(owner), index),)
         )
         known = isinstance(part, tuple) and all(isinstance(letter, str) for letter in part)
-        return "".join(map(str, part)) if known and isinstance(part, tuple) else SOME_STR
+        return "".join(map(str, part)) if known and isinstance(part, tuple) else _piece(index)
     if isinstance(owner, External) and owner.name.endswith(".__dict__") and isinstance(index, str):
         return run.attribute(External(owner.name.removesuffix(".__dict__")), index)
     if isinstance(owner, Class) and owner.inherits("enum.Enum"):
@@ -115,8 +116,18 @@ def _get(run: Machine, owner: Value, index: Value) -> Value:
     ):
         return owner  # a generic alias
     if isinstance(owner := as_data(owner), Unknown):
-        return owner if owner is SOME_STR else unknowns.member(run, owner, index)
+        piece = _piece(index)
+        is_text = owner is SOME_STR or (owner.kind is str and EVEN_TEXT in (owner, piece))
+        return piece if is_text else unknowns.member(run, owner, index)
     return UNKNOWN
+
+
+def _piece(index: Value) -> Value:
+    """Of a text. Those like `text[i : i + 8]` are all as long."""
+    match index:
+        case slice(start=int() | Poly() as start, stop=int() | Poly() as stop):
+            return EVEN_TEXT if isinstance(stop - start, int) and less(start, stop) else SOME_STR
+    return SOME_STR
 
 
 def _as_index(run: Machine, index: Value) -> Value:

@@ -13,9 +13,10 @@ from tensorwise.model.facts.text_data import BadSetup
 from tensorwise.model.frames import Frame
 from tensorwise.model.machine import Machine
 from tensorwise.model.values.containers import Dict, List, Many, count_of, items_of
+from tensorwise.model.values.dims import ANONYMOUS
 from tensorwise.model.values.joins import element_of, kind_of
 from tensorwise.model.values.tensor import Shape, Tensor
-from tensorwise.model.values.tokens import nested
+from tensorwise.model.values.tokens import TokenCount, nested
 from tensorwise.model.values.unknown import SOME_STR, UNKNOWN, Value
 from tensorwise.ops.signature import UNKNOWN_KEYWORDS
 from tensorwise.ops.sizes import some_size
@@ -105,6 +106,10 @@ def _to_ids(run: Machine, self: Tokenizer, tokens: Value) -> Value:
     return self.id_of(tokens) if items is None else nested(some_size(), (count_of(items),))
 
 
-method(Tokenizer, "tokenize")(lambda run, self, *args, **kwargs: List(Many(SOME_STR)))
+@method(Tokenizer, "tokenize")
+def _pieces(run: Machine, self: Tokenizer, *args: Value, **options: Value) -> Value:
+    return List(Many(SOME_STR, TokenCount(run.site, None, False, ANONYMOUS).dim))
+
+
 method(Tokenizer, "get_vocab")(lambda run, self: Dict({}, some_size()))
 method(Tokenizer, "save_pretrained")(lambda run, self, *args, **kwargs: UNKNOWN)

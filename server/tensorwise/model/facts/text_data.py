@@ -21,7 +21,7 @@ class UnevenTokens(Fault):
 
 
 class LengthMatched(Fact):
-    """A number of tokens is tested for equality, or is a key."""
+    """A number of tokens is a key, or meets a test that only one length may pass."""
 
     outlasts_muting = True
 
