@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import ast
 from collections.abc import Iterator, Sequence
 from typing import NamedTuple
 
@@ -10,6 +11,7 @@ from tensorwise.model.facts.checkpoints import Slots
 from tensorwise.model.values.containers import Dict, members_of
 from tensorwise.model.values.tensor import Tensor
 from tensorwise.syntax.parsed import Site
+from tensorwise.syntax.walking import nodes_of
 from tensorwise_rules import edits
 from tensorwise_rules.queries.operands import note, written_for
 
@@ -37,10 +39,7 @@ class Cure(NamedTuple):
         ]
         return "; ".join(filter(None, reasons))
 
-    def fixes(self, call: Site, given: Dict) -> list[Fix]:
-        argument = written_for(call, given)
-        if argument is None:
-            return []
+    def fixes(self, argument: Site) -> list[Fix]:
         index = f'["{self.entry}"]' if self.entry else ""
         if not self.surplus and not self.lacking:
             return [Fix(f"Load `{index}`", edits.append(argument, index))]
@@ -66,6 +65,12 @@ def cures(slots: Slots, given: Dict) -> Iterator[Cure]:
                 break
 
 
+def curing_fixes(found: list[Cure], call: Site, given: Dict) -> list[Fix]:
+    argument = written_for(call, given)
+    free = [it for it in found if it.entry is None or not is_picked(it.entry, call)] or found
+    return [fix for cure in free for fix in cure.fixes(argument)] if argument else []
+
+
 def _is_plain(key: object) -> bool:
     """It can be written between quotes as it is."""
     return isinstance(key, str) and key.replace("-", "_").replace(".", "_").isidentifier()
@@ -75,6 +80,12 @@ def _prefixes(keys: Sequence[str]) -> list[str]:
     parts = keys[0].split(".")
     prefixes = (".".join(parts[:count]) + "." for count in range(1, len(parts)))
     return [it for it in prefixes if _is_plain(f"_{it}") and all(k.startswith(it) for k in keys)]
+
+
+def is_picked(key: object, near: Site) -> bool:
+    """Whether that entry is loaded by name in the same scope, and so belongs to something else."""
+    picks = (it for it in nodes_of(near.scope, ast.Subscript) if isinstance(it.ctx, ast.Load))
+    return any(getattr(it.slice, "value", NotImplemented) == key for it in picks)
 
 
 def listed(keys: Sequence[str]) -> str:

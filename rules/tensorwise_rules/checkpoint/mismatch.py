@@ -28,7 +28,7 @@ from tensorwise.model.values.dims import Traced, differs
 from tensorwise.model.values.tensor import Tensor
 from tensorwise.ruling.api import Complaint, rule
 from tensorwise_rules import edits
-from tensorwise_rules.checkpoint._keys import MAX_LISTED, cures, listed, origin_note
+from tensorwise_rules.checkpoint._keys import MAX_LISTED, cures, curing_fixes, listed, origin_note
 from tensorwise_rules.queries.operands import constructor_argument, note, written_for
 from tensorwise_rules.shape._resizing import resize_fixes
 
@@ -40,7 +40,7 @@ def check(fault: KeysMisfit) -> Iterator[Complaint]:
     call, related = fault.where.site, origin_note(fault.given)
     found = [] if fault.resized else list(cures(fault.slots, fault.given))
     if found:
-        fixes = [fix for cure in found for fix in cure.fixes(call, fault.given)]
+        fixes = curing_fixes(found, call, fault.given)
         yield Complaint(f"`load_state_dict` fails: {found[0].reason}", related, fixes)
         return
     reasons = [

@@ -25,7 +25,7 @@ from tensorwise.model.values.unknown import Value
 from tensorwise.ruling.api import Complaint, rule
 from tensorwise.syntax.parsed import Site
 from tensorwise_rules import edits
-from tensorwise_rules.checkpoint._keys import listed, origin_note
+from tensorwise_rules.checkpoint._keys import is_picked, listed, origin_note
 
 
 @rule("checkpoint/missing-entry", Severity.ERROR, needs=Facts.is_unguarded)
@@ -50,8 +50,11 @@ def _to_weights(site: Site, checkpoint: Dict) -> list[Fix]:
     callee = getattr(site.parent, "func", None)
     if not isinstance(site.node, ast.Subscript) or getattr(callee, "attr", "") != "load_state_dict":
         return []
+    if not isinstance(site.node.slice, ast.Constant):
+        return []  # a variable stands for other entries too
     if _is_weights(checkpoint):
         return edits.replacing_fixes("Load the whole dict", site, site.at(site.node.value).text)
     keys = [key for key, held in checkpoint.entries.known.items() if _is_weights(held)]
+    keys = [key for key in keys if not is_picked(key, site)] or keys
     index = site.at(site.node.slice)
     return [Fix(f"Load `[{key!r}]`", (edits.replace(index, repr(key)),)) for key in keys]

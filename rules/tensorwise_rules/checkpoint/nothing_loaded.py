@@ -35,7 +35,7 @@ from tensorwise.model.facts.pretrained import Adapted
 from tensorwise.ruling.api import Complaint, rule
 from tensorwise.syntax.parsed import Site
 from tensorwise.syntax.walking import nodes_of
-from tensorwise_rules.checkpoint._keys import cures, listed, origin_note
+from tensorwise_rules.checkpoint._keys import cures, curing_fixes, listed, origin_note
 from tensorwise_rules.edits import lines
 from tensorwise_rules.queries import bindings
 from tensorwise_rules.queries.operands import note
@@ -57,7 +57,7 @@ def check(fact: NothingLoaded, facts: Facts) -> Iterator[Complaint]:
     yield Complaint(
         f"no weight is loaded, which `strict=False` hides: {found[0].reason if found else reason}",
         origin_note(fact.given),
-        [fix for cure in found for fix in cure.fixes(call, fact.given)],
+        curing_fixes(found, call, fact.given),
     )
 
 

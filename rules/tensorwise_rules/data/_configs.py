@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Collection
 
-from tensorwise.base.nearest import nearest
+from tensorwise.base.nearest import misspelt
 from tensorwise.base.results import Related
 from tensorwise.project.readers.documents import INLINE, Setting
 from tensorwise_rules.queries.operands import note
@@ -17,7 +17,7 @@ def note_in_file(place: Setting | None, message: str) -> list[Related]:
 
 
 def likely(key: str, others: Collection[str]) -> str | None:
-    return nearest(key, [it for it in others if not it.startswith("<")], LIKENESS)
+    return misspelt(key, [it for it in others if not it.startswith("<")], LIKENESS)
 
 
 def suggestion(meant: str | None) -> str:

@@ -35,9 +35,9 @@ from tensorwise.ruling.api import Complaint, rule
 from tensorwise_rules import edits
 from tensorwise_rules.data._columns import name_of, reading_of
 from tensorwise_rules.queries.activations import operand_of
-from tensorwise_rules.queries.bindings import is_read_later
 from tensorwise_rules.queries.contents import span_of
 from tensorwise_rules.queries.operands import expression_of, operation_name
+from tensorwise_rules.queries.uses import is_only_use
 
 LOSSES = "binary_cross_entropy binary_cross_entropy_with_logits"
 
@@ -53,7 +53,7 @@ def check(applied: Applied, facts: Facts) -> Iterator[Complaint]:
     column = next(c for c in contents.columns if not {low, high}.isdisjoint(c.numbers or ()))
     fixes, given = [], expression_of(where.site, target)
     is_pair = column.numbers == frozenset([low, high]) and contents.column and low != high
-    if given and is_pair and float(f"{high:g}") == high and not is_read_later(given):
+    if given and is_pair and float(f"{high:g}") == high and is_only_use(given, facts):
         change = edits.replace(given, f"({edits.grouped(given)} == {high:g}).float()")
         fixes.append(Fix(f"Take {high:g} for the positive class", (change,)))
     are_labels = low % 1 == high % 1 == 0

@@ -40,7 +40,6 @@ from tensorwise.model.values.cell_arithmetic import ZERO_SPREAD
 from tensorwise.model.values.columns import Source
 from tensorwise.model.values.tensor import Tensor
 from tensorwise.ruling.api import Complaint, rule
-from tensorwise.syntax.imports import keyword_of
 from tensorwise_rules import edits
 from tensorwise_rules.data._columns import blanks_of, name_of, reading_of
 from tensorwise_rules.data._gaps import LAYERS, LOSSES, TESTS, Gap, gap_at
@@ -109,7 +108,7 @@ def _fixes(gap: Gap, facts: Facts, is_feature: bool) -> list[Fix]:
         labels = dict.fromkeys(it.name for it in origins)
         names = ", ".join(edits.literal(it) if isinstance(it, str) else repr(it) for it in labels)
         suffix = f".dropna(subset=[{names}])"
-        suffix += ".reset_index(drop=True)" * (not keyword_of(reading.node, "index_col"))
+        suffix += ".reset_index(drop=True)" * ("index_col" not in getattr(reading, "kwargs", ()))
         fixes.append(Fix("Drop the rows with blanks", edits.append(reading, suffix)))
     first = first_step(gap.tensor)
     if is_feature and first.op in ("tensor", "from_numpy") and holds_floats(first):

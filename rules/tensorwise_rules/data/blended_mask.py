@@ -26,15 +26,22 @@ Instead:
 
 from __future__ import annotations
 
+import ast
 from collections.abc import Iterator
 
 from tensorwise.base.results import Fix, Severity
 from tensorwise.model.facts.calls import Applied
-from tensorwise.model.values.objects import Bound, Builtin
+from tensorwise.model.provenance import ancestry
+from tensorwise.model.values.objects import Bound, Builtin, Instance
+from tensorwise.model.values.reach import reachable
+from tensorwise.model.values.tensor import Tensor
 from tensorwise.ruling.api import Complaint, rule
 from tensorwise.syntax.parsed import Site
+from tensorwise.syntax.walking import nodes_of
 from tensorwise_rules import edits
-from tensorwise_rules.data._masks import CLASS_LOSSES, mask_of, target_of
+from tensorwise_rules.data._masks import CLASS_LOSSES, Mask, mask_of, target_of
+from tensorwise_rules.queries.activations import operand_of
+from tensorwise_rules.queries.bindings import assigned_to, is_same_path
 from tensorwise_rules.queries.operands import holds_integers, method_name, note, receiver_of
 
 
@@ -47,14 +54,31 @@ def check(fact: Applied) -> Iterator[Complaint]:
         return
     if (pixels.scaled and not mask.is_restored) or max(mask.values) - min(mask.values) < 2:
         return
+    is_shared = _resizes_input(pixels.blended, mask, operand_of(fact, "input"))
     yield Complaint(
         "this blends the pixels of a mask, so the border between two classes gets the numbers of "
         "other classes",
         note(fact.where.site, "the mask is the target here"),
-        _fixes(pixels.blended),
+        [] if is_shared else _fixes(pixels.blended),
         pixels.origin.source.assumptions,
         at=pixels.blended,
     )
+
+
+def _resizes_input(call: Site, mask: Mask, scores: Tensor | None) -> bool:
+    """The same transform serves the images, whose edges the nearest pixel would make jagged."""
+    own = set(map(_taker, mask.steps))
+    shared = own.intersection(map(_taker, ancestry(scores) if scores else ()))
+    target = assigned_to(call)
+    callees = (it.func for it in nodes_of(call.file.tree, ast.Call))
+    is_called_twice = target and sum(is_same_path(it, target.node) for it in callees) > 1
+    is_held = any(getattr(it, "site", None) is call for it in reachable(tuple(shared)))
+    return is_held or bool(is_called_twice)
+
+
+def _taker(step: Tensor) -> Instance | None:
+    callee = getattr(step.site, "callee", None)
+    return callee if isinstance(callee, Instance) else None
 
 
 def _fixes(call: Site) -> list[Fix]:

@@ -36,9 +36,9 @@ from tensorwise.model.values.masks import pixels_of
 from tensorwise.ruling.api import Complaint, rule
 from tensorwise_rules import edits
 from tensorwise_rules.data._masks import CLASS_LOSSES, VOID, classes_of, target_of
-from tensorwise_rules.queries.bindings import is_read_later
 from tensorwise_rules.queries.contents import Replay
 from tensorwise_rules.queries.operands import expression_of, holds_integers, note, operation_name
+from tensorwise_rules.queries.uses import is_only_use
 from tensorwise_rules.shape._ranges import counting_from_zero
 from tensorwise_rules.shape._resizing import resize
 from tensorwise_rules.shape._sizes import size_argument
@@ -62,24 +62,27 @@ def check(fact: Applied, facts: Facts) -> Iterator[Complaint]:
             f"{operation_name(fact.where)} has {classes} classes, which end at {classes - 1}, but "
             f"the values of the mask run from {min(values)} to {max(values)}",
             note(contents.sources[0].site, "the mask is read here"),
-            _fixes(fact, values, odd, classes),
+            _fixes(fact, facts, values, odd, classes),
             contents.assumptions | assumptions_of(classes),
         )
 
 
-def _fixes(fact: Applied, values: set[int], odd: set[int], classes: int) -> list[Fix]:
+def _fixes(fact: Applied, facts: Facts, values: set[int], odd: set[int], classes: int) -> list[Fix]:
     target, layer = target_of(fact), fact.where.layer
     given = expression_of(fact.where.site, target) if target else None
     is_binary = values == {0, VOID} and classes == 2
-    if is_binary and (given is None or is_read_later(given)):
+    if is_binary and (given is None or not is_only_use(given, facts)):
         return []  # a score would still be computed from the old numbers
     if given and is_binary:
         return [Fix("Make 255 class 1", (edits.replace(given, f"{edits.grouped(given)} // 255"),))]
-    if given and (min(values), max(values)) == (1, classes) and not is_read_later(given):
+    if given and (min(values), max(values)) == (1, classes) and is_only_use(given, facts):
         return [counting_from_zero(given)]
     loss = layer.site if layer else fact.where.site
     if odd == {VOID} and loss and fact.name != "one_hot":
-        return edits.keyword_fixes("Leave those pixels out with `{}`", loss, "ignore_index", "255")
+        if fact.operands.get("ignore_index", -100) != -100:
+            return []  # the class that it leaves out now would count again
+        title, position = "Leave those pixels out with `{}`", 2 if layer else 4
+        return edits.keyword_fixes(title, loss, "ignore_index", "255", position)
     _, _, head, parameter = limit_of(fact) or (None, None, None, "")
     argument = size_argument(head, parameter) if head else None
     if head is None or argument is None or max(values) > 2 * len(values) or min(values) < 0:

@@ -33,7 +33,6 @@ from tensorwise.base.results import Fix, Severity
 from tensorwise.model.facts.columns import DataRead, MissingColumn
 from tensorwise.model.facts.log import Facts
 from tensorwise.ruling.api import Complaint, rule
-from tensorwise.syntax.imports import keyword_of
 from tensorwise_rules import edits
 from tensorwise_rules.data._columns import spelled
 from tensorwise_rules.queries.operands import note
@@ -56,9 +55,7 @@ def check(fault: MissingColumn, facts: Facts) -> Iterator[Complaint]:
         # The same call may read other files, which it already takes apart.
         reads = (it for it in facts.of(DataRead) if it.where.site.node is source.site.node)
         is_shared = any(it.columns > 1 for it in reads)
-        if not is_shared and not any(
-            keyword_of(source.site.node, it) for it in ("sep", "delimiter")
-        ):
+        if not is_shared and {"sep", "delimiter"}.isdisjoint(getattr(source.site, "kwargs", ())):
             fixes = edits.keyword_fixes("Read it with `{}`", source.site, "sep", sign)
     elif close := get_close_matches(str(label).strip().lower(), list(names), 1, 0.75):
         message += f", but it has {spelled(names[close[0]])}"

@@ -33,11 +33,11 @@ from tensorwise.base.results import Severity
 from tensorwise.model.facts.columns import NotNumbers, ObjectsAsTensor
 from tensorwise.model.facts.log import Facts
 from tensorwise.model.values.columns import TEXTUAL
-from tensorwise.model.values.dtypes import INT64
+from tensorwise.model.values.dtypes import FLOAT64, INT64
 from tensorwise.ruling.api import Complaint, rule
 from tensorwise_rules import edits
 from tensorwise_rules.data._columns import blanks_of, name_of, reading_of
-from tensorwise_rules.queries.operands import quoted, written_for
+from tensorwise_rules.queries.operands import quoted, values_given, written_for
 
 CODE = "data/not-numbers"
 
@@ -58,7 +58,8 @@ def check_objects(fault: ObjectsAsTensor) -> Iterator[Complaint]:
         return
     fixes = []
     if given and not texts:
-        dtype = "int64" if all(column.dtype is INT64 for column in columns) else "float32"
+        dtype = "float64" if any(it is FLOAT64 for it in values_given(site)) else "float32"
+        dtype = "int64" if all(column.dtype is INT64 for column in columns) else dtype
         fixes = edits.suffix_fixes("Convert it with `{}`", given, f'.astype("{dtype}")')
     yield Complaint(
         f"{subject} is an array of Python objects, which cannot become a tensor, because "

@@ -28,6 +28,7 @@ from collections.abc import Iterator
 from tensorwise.base.assumptions import NO_ASSUMPTIONS
 from tensorwise.base.results import Fix, Severity
 from tensorwise.model.facts.calls import Applied
+from tensorwise.model.facts.log import Facts
 from tensorwise.model.provenance import ancestry
 from tensorwise.model.values.tensor import Tensor
 from tensorwise.ruling.api import Complaint, rule
@@ -35,13 +36,14 @@ from tensorwise.syntax.parsed import Site
 from tensorwise_rules import edits
 from tensorwise_rules.data._masks import CLASS_LOSSES, VOID, Mask, classes_of, mask_of, target_of
 from tensorwise_rules.queries.operands import expression_of, holds_integers, note
+from tensorwise_rules.queries.uses import is_only_use
 
 BINARY_LOSSES = "binary_cross_entropy binary_cross_entropy_with_logits"
 MAX_CLASS = 63  # larger values are shades, which may be meant to be scaled
 
 
 @rule("data/scaled-mask", Severity.WARNING, watch=f"{CLASS_LOSSES} {BINARY_LOSSES}")
-def check(fact: Applied) -> Iterator[Complaint]:
+def check(fact: Applied, facts: Facts) -> Iterator[Complaint]:
     target = target_of(fact)
     mask = mask_of(target)
     if target is None or mask is None or mask.is_restored or not _is_spoilt(fact, mask):
@@ -52,7 +54,7 @@ def check(fact: Applied) -> Iterator[Complaint]:
         f"this divides the class numbers of a mask by 255, so {effect}, and the loss sees "
         "next to nothing but background",
         note(fact.where.site, "the mask is the target here"),
-        _fixes(fact, mask),
+        _fixes(fact, mask, facts),
         pixels.origin.source.assumptions if pixels and pixels.origin else NO_ASSUMPTIONS,
         at=(pixels and pixels.scaled) or root.site,
     )
@@ -72,7 +74,7 @@ def _is_spoilt(fact: Applied, mask: Mask) -> bool:
     return is_class_loss or (0 in mask.values and VOID not in mask.values and not is_input)
 
 
-def _fixes(fact: Applied, mask: Mask) -> list[Fix]:
+def _fixes(fact: Applied, mask: Mask, facts: Facts) -> list[Fix]:
     """Before the first cast to integers, if there is one."""
     casts = list(filter(holds_integers, mask.steps))
     place: Site | None = None
@@ -80,4 +82,5 @@ def _fixes(fact: Applied, mask: Mask) -> list[Fix]:
         place = expression_of(casts[-1].site, casts[-1].inputs[0])
     elif mask.values == {0, 1}:
         place = expression_of(fact.where.site, mask.steps[0])
+        place = place if place and is_only_use(place, facts) else None
     return edits.suffix_fixes("Restore the numbers with `{}`", place, ".mul(255).round()")

@@ -127,7 +127,9 @@ def _disorders(events: list[Fact], facts: Facts) -> Iterator[Complaint]:
         elif isinstance(event, Zeroed) and event.owner in prepared:
             step = next((it for it in steps if it.optimizer is event.owner), None)
             if step and any(timeline.between(event.where, step.where, passes)):
-                changes = lines.move(site.statement, step.where.site.statement, after=True)
+                anchor = step.where.site.statement
+                readers = (it for it in lines.below(anchor) if it.has_member("grad"))
+                changes = lines.move(site.statement, [anchor, *readers][-1], after=True)
                 yield Complaint(
                     "under `accumulate`, this clears the accumulated gradients on the very batch "
                     "that applies them",

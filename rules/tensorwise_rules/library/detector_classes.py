@@ -46,7 +46,7 @@ def check(fact: DetectorTrained, facts: Facts) -> Iterator[Complaint]:
         assumptions |= assuming(Basis.CIRCUMSTANCE, "it fails once a batch holds such a label")
     argument, fixes = fact.head and written_for(fact.head, classes), []
     if argument is not None and values.high == classes:
-        more = str(classes + 1) if is_literal(argument) else f"{argument.text} + 1"
+        more = str(classes + 1) if is_literal(argument) else f"{edits.grouped(argument)} + 1"
         fixes = edits.replacing_fixes("Count the background: `{}`", argument, more)
     yield Complaint(
         f"the detector's classes end at {classes - 1}, as the background is class 0, but the "

@@ -36,9 +36,9 @@ from tensorwise.model.values.tensor import Shape
 from tensorwise.ruling.api import Complaint, rule
 from tensorwise_rules import edits
 from tensorwise_rules.library._model_calls import beyond, made_here, model_name
-from tensorwise_rules.queries.bindings import is_read_later
-from tensorwise_rules.queries.contents import span_of
+from tensorwise_rules.queries.contents import has_fractions
 from tensorwise_rules.queries.operands import expression_of, holds_floats, method_name, note
+from tensorwise_rules.queries.uses import is_only_use
 from tensorwise_rules.queries.words import appended, count, name_of, shape_note, typed
 from tensorwise_rules.shape._ranges import counting_from_zero
 from tensorwise_rules.shape._resizing import is_literal
@@ -63,9 +63,7 @@ def check(fault: LabelsMisfit) -> Iterator[Complaint]:
     elif per_row and labels.dtype is not INT64 and fault.problem_type != MULTI_LABEL:
         problem = f"{model} takes class numbers only as int64"
         problem += "" if needs_classes else ", and floats as a label for each class"
-        span = span_of(labels)  # fractions are scores to be predicted, which a cast would destroy
-        has_fractions = span and any(n % 1 for it in span[2].columns for n in it.numbers or ())
-        suffix = None if has_fractions else ".long()"
+        suffix = None if has_fractions(labels) else ".long()"
     elif scores.shape is not None:
         wanted = spell_shape(scores.shape[:-1] if needs_classes else scores.shape)
         problem = f"{model} gives scores of shape {spell_shape(scores.shape)}"
@@ -95,17 +93,17 @@ def check_values(fact: IndicesTaken, facts: Facts) -> Iterator[Complaint]:
         f"{fact.count - 1}, but {name_of(where, fact.indices, '`labels`')} runs from "
         f"{values.low} to {values.high}",
         note(values.site, "the values come from here") + made_here(fact.model),
-        _fixes(fact, values.low, values.high),
+        _fixes(fact, facts, values.low, values.high),
         assumptions,
         cause=fact.model,
     )
 
 
-def _fixes(fact: IndicesTaken, low: int, high: int) -> list[Fix]:
+def _fixes(fact: IndicesTaken, facts: Facts, low: int, high: int) -> list[Fix]:
     given, made = expression_of(fact.where.site, fact.indices), fact.model.site
     written = fact.count.site if isinstance(fact.count, Traced) else None
     fixes, title = [], f"Make room for every class: `num_labels={high + 1}`"
-    if given is not None and (low, high) == (1, fact.count) and not is_read_later(given):
+    if given is not None and (low, high) == (1, fact.count) and is_only_use(given, facts):
         fixes.append(counting_from_zero(given))
     if "ForCTC" in fact.model.cls.name:
         return []  # its classes are set by `vocab_size`

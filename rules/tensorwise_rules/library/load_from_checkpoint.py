@@ -56,6 +56,7 @@ from tensorwise.base.results import Fix, Severity
 from tensorwise.model.facts.lightning import ArgumentsNotSaved, LoadedOnInstance
 from tensorwise.ruling.api import Complaint, rule
 from tensorwise_rules import edits
+from tensorwise_rules.queries.bindings import stores
 from tensorwise_rules.queries.operands import receiver_of
 
 CODE = "library/load-from-checkpoint"
@@ -69,7 +70,8 @@ def check_receiver(fault: LoadedOnInstance) -> Iterator[Complaint]:
     fixes = []
     if cls and receiver and isinstance(receiver.node, ast.Name):
         target = f"{receiver.text} = " if isinstance(call.parent, ast.Expr) else ""
-        fixes.append(Fix(f"Call it on `{cls}`", (edits.replace(receiver, target + cls),)))
+        if not target or stores(receiver):  # else the caller would keep the untrained model
+            fixes.append(Fix(f"Call it on `{cls}`", (edits.replace(receiver, target + cls),)))
     yield Complaint(
         "`load_from_checkpoint` builds a new model, and cannot be called on an instance: call it "
         f"on `{name}`, and keep the result",

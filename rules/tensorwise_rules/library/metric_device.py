@@ -25,12 +25,15 @@ from collections.abc import Iterator
 
 from tensorwise.base.results import Severity
 from tensorwise.model.facts.metrics import MetricElsewhere
+from tensorwise.model.values.containers import members_of
+from tensorwise.model.values.reach import reachable
 from tensorwise.ruling.api import Complaint, rule
 from tensorwise.syntax.parsed import Site
 from tensorwise_rules import edits
 from tensorwise_rules.device._placing import device_variable
 from tensorwise_rules.queries import bindings
-from tensorwise_rules.queries.operands import callee_of, class_name, note
+from tensorwise_rules.queries.models import fits_container
+from tensorwise_rules.queries.operands import callee_of, class_name, note, owner_of
 from tensorwise_rules.queries.words import device_name, name_of
 
 
@@ -42,8 +45,11 @@ def check(fault: MetricElsewhere) -> Iterator[Complaint]:
     if holder and device and holder.scope is where.site.scope:
         if callee_of(holder) and (words := device_variable(where, where.scope, holder, device)):
             fixes = edits.suffix_fixes("Move it with `{}`", holder, f".to({words})")
-    elif holder and isinstance(getattr(bindings.assigned_to(holder), "node", None), ast.Attribute):
-        if isinstance(holder.node, (ast.Dict, ast.DictComp, ast.List, ast.ListComp)):
+    elif holder and (target := bindings.assigned_to(holder)) and owner_of(target):
+        values = reachable(tuple(where.visible(where.scope).values()))
+        held = next((it for it in values if any(m is fault.metric for m in members_of(it))), None)
+        fits = fits_container(held, target)
+        if fits and isinstance(holder.node, (ast.Dict, ast.DictComp, ast.List, ast.ListComp)):
             kind = "Dict" if isinstance(holder.node, (ast.Dict, ast.DictComp)) else "List"
             fixes.append(edits.registering_fix(holder, f"Module{kind}"))
     yield Complaint(

@@ -74,15 +74,21 @@ def check(read: MetricUsed, facts: Facts) -> Iterator[Complaint]:
         renewals = (it for it in made if it and isinstance(it.node, ast.Call))
         if any(it.span > call.span and it.loops for it in renewals):
             return  # a new one takes its place
-        reads = [it for it in uses if it.use == "compute" and it.where.site.node is not call.node]
+        reads = [it for it in uses if it.use == "compute" and _path(it) != _path(read)]
+        later = (getattr(it.parent, "attr", "update") for it in bindings.later_reads(receiver))
+        is_last = not reads and set(later) <= {"update", "to"}
         text = f"{receiver.text}.reset()"
-        if not reads and isinstance(call.statement.node, (ast.Assign, ast.Expr)):
+        if is_last and isinstance(call.statement.node, (ast.Assign, ast.Expr)):
             fixes.append(Fix(f"Add `{text}`", lines.add_after(call.statement, text)))
     yield Complaint(
         f"{quoted(receiver, 'this metric')} is never reset, so this mixes in every earlier epoch",
         note(metric.site, "it is made here, once"),
         fixes,
     )
+
+
+def _path(use: MetricUsed) -> list[ast.AST]:
+    return [site.node for site in use.where.sites]
 
 
 def _counts(loop: Loop) -> bool:

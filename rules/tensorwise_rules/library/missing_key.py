@@ -23,7 +23,7 @@ from __future__ import annotations
 
 from collections.abc import Iterator
 
-from tensorwise.base.nearest import nearest
+from tensorwise.base.nearest import misspelt
 from tensorwise.base.results import Fix, Severity
 from tensorwise.model.facts.log import Facts
 from tensorwise.model.facts.text_data import DROPPED, AbsentKey
@@ -45,16 +45,19 @@ def check(fault: AbsentKey) -> Iterator[Complaint]:
         problem = "the samples have no 'input_ids' to pad, so they need to be tokenized first"
     keys = [str(key) for key in fault.keys]
     listed = ", ".join(map(repr, keys[:MAX_LISTED])) + ", …" * (len(keys) > MAX_LISTED)
-    meant = new_key if how else nearest(str(fault.key), keys, 0.8)
+    meant = new_key if how else misspelt(str(fault.key), keys, 0.8)
     yield Complaint(
         f"{problem}: {how or f'there is only {listed}'}" if how or keys else problem,
         note(place, "because of this"),
-        _keep(place) if how == DROPPED else _respell(fault, meant),
+        _keep(place, fault) if how == DROPPED else _respell(fault, meant),
         cause=place.node if place else None,
     )
 
 
-def _keep(arguments: Site | None) -> list[Fix]:
+def _keep(arguments: Site | None, fault: AbsentKey) -> list[Fix]:
+    is_collated = any(getattr(it.callee, "name", "") == "compute_loss" for it in fault.where.calls)
+    if is_collated and sum(it.how == DROPPED for it in fault.lineage.gone.values()) > 1:
+        return []  # the other columns, such as texts, would reach the collator and the model too
     if arguments is None or not called_name(arguments).endswith("TrainingArguments"):
         return []
     return edits.keyword_fixes(

@@ -27,12 +27,13 @@ from collections.abc import Iterator
 from tensorwise.base.results import Fix, Severity
 from tensorwise.model.facts.log import Facts
 from tensorwise.model.facts.text_data import MissingToken
+from tensorwise.model.values.dims import assumptions_of
 from tensorwise.ruling.api import Complaint, rule
 from tensorwise.syntax.imports import library_name
 from tensorwise_rules import edits
 from tensorwise_rules.edits import lines
 from tensorwise_rules.queries import bindings
-from tensorwise_rules.queries.operands import note
+from tensorwise_rules.queries.operands import note, values_given
 
 PROBLEMS = {
     "pad_token": "the texts are to be padded, but this tokenizer has no padding token",
@@ -59,5 +60,7 @@ def _fixes(fault: MissingToken, facts: Facts) -> list[Fix]:
         return edits.keyword_fixes("Predict the next token, with `{}`", site, "mlm", "False", 1)
     if fault.role != "pad_token" or not fault.has_end or target is None:
         return []
-    text = f"{target.text}.pad_token = {target.text}.eos_token"
+    # A flag may name another model, whose own padding token has to stay.
+    own = f"{target.text}.pad_token or " * bool(assumptions_of(*values_given(fault.loaded)[:1]))
+    text = f"{target.text}.pad_token = {own}{target.text}.eos_token"
     return [Fix("Pad with the end-of-text token", lines.add_after(target.statement, text))]

@@ -35,8 +35,10 @@ from tensorwise.ruling.api import Complaint, rule
 from tensorwise_rules import edits
 from tensorwise_rules.library._model_calls import made_here, model_name
 from tensorwise_rules.library.words_as_batch import as_one_text
-from tensorwise_rules.queries.operands import quoted, written_for
+from tensorwise_rules.queries.contents import has_fractions
+from tensorwise_rules.queries.operands import argument_at, quoted, written_for
 from tensorwise_rules.queries.words import appended, axes, name_of, shape_note, typed
+from tensorwise_rules.shape._resizing import resize
 
 CODE = "library/model-input"
 
@@ -68,7 +70,7 @@ def check(fault: InputMisfit) -> Iterator[Complaint]:
 def _fixes(fault: InputMisfit) -> list[Fix]:
     where, ids = fault.where, fault.ids
     if fault.problem == "dtype":
-        return appended(where, ids, ".long()", "Make them integers")
+        return appended(where, ids, None if has_fractions(ids) else ".long()", "Make them integers")
     if fault.problem == "rank" and len(ids.dims) == 3 and (fixes := as_one_text(ids)):
         return fixes
     if fault.problem == "rank" and fault.expected == 2 and len(fault.operands) == 1:
@@ -80,6 +82,8 @@ def _fixes(fault: InputMisfit) -> list[Fix]:
     call = first.site
     if fault.problem == "length" and first.op == "tokenize" and isinstance(call, Operation):
         changes = [edits.add_keyword(call, "max_length", str(fault.expected))]
+        if written := argument_at(call, None, "max_length"):  # other sizes may follow from it
+            changes = [*resize(written, call.kwargs.get("max_length"), fault.expected)] or changes
         if call.kwargs.get("truncation") is not True:
             changes.append(edits.add_keyword(call, "truncation", "True"))
         return [Fix(f"Cut the texts at {fault.expected} tokens", tuple(changes))]

@@ -74,11 +74,12 @@ def check(fit: Fitted, facts: Facts) -> Iterator[Complaint]:
             continue  # both ends are wanted
         position = 1 if reader.startswith("Reduce") else None
         fixes = edits.keyword_fixes("Pass `{}`", site, "mode", f'"{best}"', position)
-        is_spread = any(it.arg is None for it in getattr(site.node, "keywords", ()))
+        is_shared = any(it.site.node is site.node and it[0] != key for it in fit.monitors)
+        is_shared |= any(it.arg is None for it in getattr(site.node, "keywords", ()))
         yield Complaint(
             f'`{reader}` takes the {ENDS[str(mode)]} "{key}" for the best, '
             f"but that is the {ENDS[best]}",
             note(logged[0].where.site, "it is logged here"),
-            [] if is_spread else fixes,
+            [] if is_shared else fixes,
             at=site,
         )

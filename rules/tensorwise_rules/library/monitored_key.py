@@ -53,7 +53,7 @@ from __future__ import annotations
 import ast
 from collections.abc import Iterator
 
-from tensorwise.base.nearest import nearest
+from tensorwise.base.nearest import misspelt
 from tensorwise.base.results import Severity
 from tensorwise.model import timeline
 from tensorwise.model.facts.lightning import Fitted, Logged
@@ -86,7 +86,7 @@ def check(fit: Fitted, facts: Facts) -> Iterator[Complaint]:
         literals = [site.at(node) for node in written]
         inside = [it for it in literals if site.node in it.ancestors]
         place = next(iter(inside or literals * (reader == "ReduceLROnPlateau")), None)
-        alike = nearest(key, keys, 0.8)
+        alike = misspelt(key, keys, 0.8)
         fixes = edits.replacing_fixes("Monitor {}", place, edits.literal(alike)) if alike else []
         yield Complaint(
             f'`{reader}` monitors "{key}", but `fit` logs {logged}'

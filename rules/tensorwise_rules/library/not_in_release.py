@@ -34,6 +34,7 @@ from tensorwise_rules.library._hooks import add_parameter
 from tensorwise_rules.queries.operands import keyword_at, note
 
 BATCH = "batch_text_or_text_pairs"  # a keyword that the tokenizer itself does not take
+SHAPING = ("warmup_ratio", "group_by_length")  # to remove one would change the training
 
 
 @rule("library/not-in-release", Severity.ERROR)
@@ -56,7 +57,7 @@ def check(fault: NotInRelease, facts: Facts) -> Iterator[Complaint]:
                 text = successor + word.text.removeprefix(name)
                 fix = Fix(f"Use `{successor}`", (edits.replace(word, text),))
                 problem += f": it is `{successor}`"
-            yield Complaint(problem, fixes=[fix], at=word)
+            yield Complaint(problem, fixes=[fix] * bool(successor or name not in SHAPING), at=word)
     elif isinstance(site.node, ast.Attribute):
         if any(it.value == name for it in nodes_of(site.file.tree, ast.Constant)):
             return  # it is asked for, as by `hasattr`
@@ -65,5 +66,10 @@ def check(fault: NotInRelease, facts: Facts) -> Iterator[Complaint]:
             fixes = [Fix(f"Use `{successor}`", (edits.replace_end(site, name, successor),))]
         elif name.endswith("encode_plus") and not keyword_of(site.parent or site.node, BATCH):
             tokenizer = site.at(site.node.value).text
-            fixes = edits.replacing_fixes("Call the tokenizer itself", site, tokenizer)
+            changes = [edits.replace(site, tokenizer)]
+            call = site.at(site.parent) if isinstance(site.parent, ast.Call) else site
+            if old := keyword_at(call, "pad_to_max_length"):  # which is now ignored in silence
+                changes.append(edits.replace(old, 'padding="max_length"'))
+            if not old or old.constants(True):
+                fixes = [Fix("Call the tokenizer itself", tuple(changes))]
         yield Complaint(f"a tokenizer has no `{name}` any more", fixes=fixes)

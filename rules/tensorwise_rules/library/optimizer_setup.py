@@ -59,6 +59,7 @@ from tensorwise_rules.queries.arrival import is_discarded
 from tensorwise_rules.queries.operands import argument_at, note
 
 CODE = "library/optimizer-setup"
+NEED_GRADIENTS = ("grad", "step", "clip_gradients", "clip_grad_norm_", "clip_grad_value_")
 PROBLEMS = {
     "form": "an optimizer and its scheduler side by side; write `[optimizer], [scheduler]`",
     "key": 'a dict with no key "optimizer"',
@@ -89,7 +90,9 @@ def check_mode(fault: WrongOptimisation) -> Iterator[Complaint]:
             "Lightning calls `backward()` on the loss that the step returns, but this call has "
             "already freed the values saved for its gradients (its graph)"
         )
-        removal = lines.remove(fault.place.statement) if is_discarded(fault.place) else ()
+        is_needed = any(it.has_member(*NEED_GRADIENTS) for it in lines.below(fault.place.statement))
+        is_spare = is_discarded(fault.place) and not is_needed
+        removal = lines.remove(fault.place.statement) if is_spare else ()
         yield Complaint(message, fixes=[Fix("Leave it to Lightning", removal)], at=fault.place)
         return
     yield Complaint(message, at=argument_at(fault.place, None, fault.word) or fault.place)

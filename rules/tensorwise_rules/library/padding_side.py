@@ -29,6 +29,7 @@ import ast
 from collections.abc import Iterator
 
 from tensorwise.base.results import Severity
+from tensorwise.model.facts.calls import Applied
 from tensorwise.model.facts.log import Facts
 from tensorwise.model.facts.pretrained import Continued, IndicesTaken
 from tensorwise.model.provenance import before
@@ -40,11 +41,12 @@ from tensorwise_rules import edits
 from tensorwise_rules.queries import bindings
 from tensorwise_rules.queries.axes import operand
 from tensorwise_rules.queries.operands import note
+from tensorwise_rules.queries.uses import tensors_of
 
 MOVES = ("to", "cuda", "cpu", "long", "clone", "contiguous", "detach")
 
 
-@rule("library/padding-side", Severity.WARNING)
+@rule("library/padding-side", Severity.WARNING, consults="sum")
 def check(fact: Continued, facts: Facts) -> Iterator[Complaint]:
     ids = before(fact.ids, MOVES)
     made = operand(ids, RIGHT_PADDED)
@@ -57,6 +59,9 @@ def check(fact: Continued, facts: Facts) -> Iterator[Complaint]:
     scored = (it for it in facts.of(IndicesTaken) if it.where.site.node is not fact.where.site.node)
     if any(before(it.indices, MOVES) is ids for it in scored):
         call = None  # another call of a model counts on the side that they have
+    totals = (tensor for it in facts.named(Applied, "sum") for tensor in tensors_of(it))
+    if any(before(it, (*MOVES, "getitem")).site is ids.site for it in totals):
+        call = None  # so do the lengths, with which the answers are cut out
     fixes = edits.keyword_fixes("Pad on the left", call, "padding_side", '"left"')
     if facts.may_blame(fact.where, fact.ids):
         yield Complaint(

@@ -45,9 +45,9 @@ def check(fact: Prepared) -> Iterator[Complaint]:
     )
     is_shuffled = names != given and sorted(names) == sorted(given)
     if is_shuffled or (len(names) != len(given) > 1):
-        text = ", ".join(given)
+        text, keeps_names = ", ".join(given), set(names) <= set(given)
         yield Complaint(
             f"the results come in the order of the arguments, which is `{text}`",
-            fixes=edits.replacing_fixes("Assign them to `{}`", target, text),
+            fixes=edits.replacing_fixes("Assign them to `{}`", target, text) * keeps_names,
             at=target,
         )

@@ -50,8 +50,10 @@ from tensorwise.model.values.containers import Dict, items_of, members_of
 from tensorwise.model.values.tensor import Tensor
 from tensorwise.ruling.api import Complaint, rule
 from tensorwise.syntax.parsed import Site
+from tensorwise.syntax.walking import nodes_of
 from tensorwise_rules import edits
 from tensorwise_rules.library._hooks import result_of
+from tensorwise_rules.queries.bindings import is_same_path
 from tensorwise_rules.queries.operands import note
 
 
@@ -81,7 +83,8 @@ def _fixes(site: Site, result: object) -> list[Fix]:
     ]
     match site.node:
         case ast.Dict(keys) if len(losses) == 1 and len(keys) == len(members) - 1:
-            if key := keys[losses[0]]:
+            key, picks = keys[losses[0]], nodes_of(site.file.tree, ast.Subscript)
+            if key and not any(is_same_path(it.slice, key) for it in picks):  # in a hook
                 quote = "'" if site.at(key).text.startswith("'") else '"'
                 change = edits.replace(site.at(key), f"{quote}loss{quote}")
                 return [Fix('Return it under the key "loss"', (change,))]

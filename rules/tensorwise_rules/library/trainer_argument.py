@@ -75,6 +75,8 @@ def _fixes(keyword: Site, successor: str | None) -> list[Fix]:
     constant = getattr(value.node, "value", None) if isinstance(value.node, ast.Constant) else None
     if keyword.node.arg == "checkpoint_callback" and not isinstance(constant, bool):
         return []  # the callback itself belongs in `callbacks`
+    if value.constants(None) and successor == "strategy":
+        return []
     if successor and successor not in given:
         text = f"{successor}={value.text}"
     elif keyword.node.arg == "gpus" and isinstance(constant, int):

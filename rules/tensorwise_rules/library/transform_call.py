@@ -73,9 +73,11 @@ def _not_made(fault: TransformMisused, cls: Class) -> Complaint:
     name, holder = cls.bare_name, fault.transform or fault.where.site
     is_called = getattr(holder, "callee", None) is cls
     written = callee_of(holder) if is_called else written_for(holder, cls)
+    fixes = [Fix(f"Make it with `{name}()`", (edits.after(written, "()"),))] if written else []
+    needs_nothing = name.startswith("To") or name.endswith(("Tensor", "Flip", "Grayscale"))
     return Complaint(
         f"`{name}` is the class: the transform is `{name}()`",
-        fixes=[Fix(f"Make it with `{name}()`", (edits.after(written, "()"),))] if written else [],
+        fixes=fixes * needs_nothing,
         at=written or holder,
     )
 

@@ -68,6 +68,7 @@ from tensorwise_rules.queries import bindings
 from tensorwise_rules.queries.models import own_methods
 from tensorwise_rules.queries.operands import note
 
+NEED_NO_ITEM = ("append", "extend", "len")
 SUMMARIES = "cat concat concatenate stack vstack hstack sum mean zip".split()
 
 
@@ -87,7 +88,9 @@ def check(fact: Collected, facts: Facts) -> Iterator[Complaint]:
         return
     assert isinstance(summary.scope, ast.FunctionDef)
     last, text = summary.at(summary.scope.body[-1]), f"{summary.text}.clear()"
-    changes = () if isinstance(last.node, ast.Return) else lines.add_after(last, text)
+    others = (it.parent for it in uses if it.scope is not summary.scope and not it.is_store)
+    is_read = any(last_name(getattr(it, "func", it)) not in NEED_NO_ITEM for it in others)
+    changes = () if is_read or isinstance(last.node, ast.Return) else lines.add_after(last, text)
     added = next(
         (it for it in uses if getattr(it.parent, "attr", "") in ("append", "extend")), None
     )

@@ -65,6 +65,8 @@ def check(fact: IndicesTaken, facts: Facts) -> Iterator[Complaint]:
 def _last_addition(tokenized: Site | None) -> Site | None:
     calls = nodes_of(tokenized.file.tree, ast.Call) if tokenized else ()
     adding = [call for call in calls if method_name(call) in ADDING]
+    if len({ast.unparse(getattr(it.func, "value", it)) for it in adding}) > 1:
+        return None  # there are several tokenizers
     return tokenized.at(max(adding, key=lambda it: it.lineno)) if tokenized and adding else None
 
 

@@ -28,6 +28,7 @@ from tensorwise.base.results import Edit, Fix, Severity
 from tensorwise.base.source import Span
 from tensorwise.model.doubt.blame import may_blame
 from tensorwise.model.facts.data import LoaderBuilt, OpenSizeStacked
+from tensorwise.model.facts.images import UnevenImages
 from tensorwise.model.facts.log import Facts
 from tensorwise.model.values.tensor import Tensor
 from tensorwise.ruling.api import Complaint, rule
@@ -60,6 +61,8 @@ def check(stacked: OpenSizeStacked, facts: Facts) -> Iterator[Complaint]:
     built = building_of(stacked.loader, facts)
     if built is None or built.given["sampler"] is not None or built.given["batch_sampler"]:
         return  # a sampler may put samples of one size together
+    if any(it.loader is stacked.loader for it in facts.of(UnevenImages)):
+        return  # `data/uneven-images` names the files
     site = built.where.site
     if pair := _differing(stacked, built):
         part, place = pair[0], pair[0].site

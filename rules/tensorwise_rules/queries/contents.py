@@ -10,8 +10,9 @@ from itertools import takewhile
 from tensorwise.model import names
 from tensorwise.model.doubt.blame import may_blame
 from tensorwise.model.facts.core import Operation
-from tensorwise.model.provenance import history
+from tensorwise.model.provenance import before, history
 from tensorwise.model.values.cell_arithmetic import computed
+from tensorwise.model.values.containers import members_of
 from tensorwise.model.values.contents import MEASURES, Contents, Order
 from tensorwise.model.values.dims import Poly
 from tensorwise.model.values.objects import Instance
@@ -163,6 +164,16 @@ def span_of(tensor: Tensor) -> tuple[float, float, Contents] | None:
         return None
     met = {n for column in contents.columns for n in contents.met(column, _is_no_label)} - {None}
     return (min(met), max(met), contents) if met else None
+
+
+def has_fractions(tensor: Tensor) -> bool:
+    """As far as is known. A cast to integers would destroy them."""
+    source, span = before(tensor, ("to", "collate", "getitem", *RESHAPES)), span_of(tensor)
+    numbers: list[Value] = [n for it in span[2].columns for n in it.numbers or ()] if span else []
+    if source.op == "tensor":
+        numbers += (n for data in values_given(source.site)[:1] for n in members_of(data))
+    is_drawn = source.op in ("rand", "randn") or bool(source.requires_grad)
+    return is_drawn or any(isinstance(n, float) and n % 1 > 0 for n in numbers)
 
 
 def _is_no_label(cell: float | None) -> bool:

@@ -9,6 +9,9 @@ from tensorwise.base.results import Fix
 from tensorwise.model.facts.images import ImagesRead
 from tensorwise.model.facts.log import Facts
 from tensorwise_rules import edits
+from tensorwise_rules.queries.bindings import name_given, reads_of_value
+
+OF_THE_FILE = {"filename", "format", "n_frames", "seek", "_getexif"}  # lost in a conversion
 
 
 def read_of(assumptions: Assumptions, facts: Facts) -> ImagesRead | None:
@@ -25,6 +28,10 @@ def conversion(read: ImagesRead | None, channels: object) -> list[Fix]:
         return []
     site = read.where.site
     if read.reader == "PIL" and not isinstance(site.parent, ast.Attribute):
+        name = name_given(site)
+        uses = reads_of_value(name) if name else ()
+        if not OF_THE_FILE.isdisjoint(getattr(it.parent, "attr", "") for it in uses):
+            return []
         mode = "RGB" if channels == 3 else "L"
         return edits.suffix_fixes("Add `{}`", site, f'.convert("{mode}")')
     if read.reader == "torchvision":

@@ -9,8 +9,11 @@ from tensorwise.model.facts.calls import Applied
 from tensorwise.model.facts.log import Facts
 from tensorwise.model.values.containers import members_of
 from tensorwise.model.values.tensor import Tensor
+from tensorwise.syntax.parsed import Site
 from tensorwise_rules.queries.axes import SWAPS
+from tensorwise_rules.queries.bindings import is_read_later
 
+SCORES = "sklearn.metrics torchmetrics evaluate .argmax"
 LOOKAHEAD = 400  # ops; a use that comes later is not seen
 MAX_DISTANCE = 16
 
@@ -31,6 +34,12 @@ def _continues(tensor: Tensor, start: Tensor, known: dict[Tensor, bool], depth: 
 def tensors_of(fact: Applied) -> list[Tensor]:
     given = (member for value in fact.operands.values() for member in (value, *members_of(value)))
     return [value for value in given if isinstance(value, Tensor) and not value.is_scalar]
+
+
+def is_only_use(labels: Site, facts: Facts) -> bool:
+    """Whether labels may be renumbered here alone: no score is computed from the old numbers."""
+    is_compared = any(len(tensors_of(it)) > 1 for it in facts.named(Applied, "eq", "ne"))
+    return not (is_read_later(labels) or is_compared or facts.uses(SCORES))
 
 
 def uses(fact: Applied, facts: Facts) -> Iterator[tuple[Applied, Tensor, list[Tensor]]]:

@@ -16,5 +16,11 @@ def nearest(name: str, valid: Collection[str], likeness: float = 0) -> str | Non
     return spellings[found[0]] if found else None
 
 
+def misspelt(name: str, valid: Collection[str], likeness: float) -> str | None:
+    """As `nearest`, but a name with other digits is a sibling, and not the same thing."""
+    digits = [*filter(str.isdigit, name)]
+    return nearest(name, [it for it in valid if [*filter(str.isdigit, it)] == digits], likeness)
+
+
 def unknown(what: str, name: object, valid: Collection[str]) -> str:
     return f"the unknown {what} `{name}`; did you mean `{nearest(str(name), valid)}`?"

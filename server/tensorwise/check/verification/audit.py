@@ -47,6 +47,7 @@ class Audit:
 
     names: set[ast.expr] = field(default_factory=set)  # that the fix reads
     members: dict[ast.expr, Site] = field(default_factory=dict)  # that it takes, by their owners
+    spreads: dict[ast.expr, set[str]] = field(default_factory=dict)  # keywords that `**` may repeat
     evaluated: set[ast.expr] = field(default_factory=set)
     is_unsound: bool = False  # written code certainly raises for some caller
     # For each written member, the forms of its owner. None is a value that we know too little of.
@@ -73,6 +74,10 @@ class Audit:
             is_new = patch.wrote(file.span(member)) and not patch.reuses(file.segment(member))
             if is_new or any(patch.wrote(file.span(argument)) for argument in arguments):
                 self.members[member.value] = Site(file, member)
+        for call in nodes_of(file.tree, ast.Call):
+            if any(it.arg is None and patch.touches(file.span(call)) for it in call.keywords):
+                named = {it.arg for it in call.keywords if it.arg}
+                self.spreads |= {it.value: named for it in call.keywords if it.arg is None}
 
 
 class AuditedRun(Run):
@@ -88,6 +93,8 @@ class AuditedRun(Run):
             audit.is_unsound = True
         value = expressions.evaluate(self, node)
         audit.evaluated.add(node)
+        if node in audit.spreads and isinstance(given := getattr(value, "data", value), Dict):
+            audit.is_unsound |= not audit.spreads[node].isdisjoint(given.entries.known)
         if self._looks and isinstance(node, ast.Call) and isinstance(node.func, ast.Attribute):
             if (look := self._looks.pop(node.func.value, None)) and _is_changed(look, value):
                 audit.conversions.append(_visit(self, node))
@@ -117,9 +124,12 @@ class Baseline(Run):
     def start(self) -> None:
         self.obscured: list[Visit] = []  # whose value a fault has taken away
         self.computed: list[Visit] = []  # that gave a tensor of known shape
+        self.in_calls: dict[int | None, set[tuple[ParsedFile, ast.expr, Call]]] = {}  # by last line
 
     def evaluate(self, node: ast.expr) -> Value:
         value = expressions.evaluate(self, node)
+        if (call := self.call_stack) and not self.seeded:
+            self.in_calls.setdefault(node.end_lineno, set()).add((self.frame.file, node, call))
         if isinstance(value, Failed) or (isinstance(value, Tensor) and value.misplaced):
             self.obscured.append(_visit(self, node))
         elif isinstance(value, Tensor) and value.site and value.site.node is node:

@@ -8,10 +8,11 @@ from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import dataclass, field
 from enum import IntEnum
 from functools import cached_property, partial
+from itertools import takewhile
 from pathlib import Path
 from typing import Generic, NamedTuple, TypeVar
 
-from tensorwise.base.results import Finding, Problem, Severity
+from tensorwise.base.results import Finding, Fix, Problem, Severity
 from tensorwise.base.source import Span
 from tensorwise.check.analysis import findings_of
 from tensorwise.check.fixing import by_line
@@ -21,21 +22,24 @@ from tensorwise.check.verification.patch import Patch
 from tensorwise.check.verification.wording import is_well_formed
 from tensorwise.check.worlds import run_worlds
 from tensorwise.engine.run import Run
-from tensorwise.model.facts.core import Fault
+from tensorwise.model.facts.core import Call, Fault, outwards
 from tensorwise.model.provenance import axis_origin
 from tensorwise.model.values.dims import Traced
 from tensorwise.model.values.forms import Form
+from tensorwise.model.values.objects import Class, Function, Instance
 from tensorwise.model.values.tensor import Tensor
 from tensorwise.project import outside
 from tensorwise.project.readers.documents import is_config
 from tensorwise.project.workspace import Workspace
-from tensorwise.ruling.api import watched_names
-from tensorwise.syntax.parsed import ParsedFile, Site
-from tensorwise.syntax.resolving import members_named, variables
+from tensorwise.ruling.api import run_rules, watched_names
+from tensorwise.syntax.parsed import FUNCTIONS, ParsedFile, Site
+from tensorwise.syntax.resolving import holds_line, members_named, variables
 from tensorwise.syntax.walking import nodes_of
 
 # Methods whose owner is a tensor. A fix writes `reshape` only in the place of `view`.
 _TELLING = ("numpy", "reshape", "reshape_as")
+# Their fixes suit one file, checkpoint or kind of input, and would spoil another.
+_PARTICULAR = ("checkpoint/", "data/", "library/")
 Route = tuple[Span, ...]  # an expression and the calls that led to it, innermost first
 R = TypeVar("R", bound=Run)
 
@@ -124,6 +128,41 @@ class Trial:
         doubts = tuple(map(patch.before, _with_unknown_owners(audit, after.runs)))
         return Verdict(Effect.REVEALS if reveals else Effect.CURES, doubts)
 
+    def spoils_another_use(self, finding: Finding, fix: Fix) -> bool:
+        """Whether it edits a helper with more working callers than complaints ask for it."""
+        for edit in fix.edits if finding.code.startswith(_PARTICULAR) else ():
+            calls = self._calls_to(edit.span)
+            if len(set(map(_callers, calls))) < 2:
+                continue
+            asking = {
+                _route(Visit(it.fact.where.site, it.fact.where.call))
+                for run in self._before.runs
+                for _, it in run_rules(run.facts, [], [finding.code], faults_only=False)
+                if any(edit in other.edits for other in it.fixes)
+            }
+            # Where the mistake is seen, every pass has its complaint, also one that a loader makes.
+            is_here = all(_is_within(edit.span, it[0]) for it in asking)
+            way = _callers if is_here else _written_callers
+            failing = {way(it) for it in calls if _callers(it) in self._failing}
+            working = set(map(way, calls)) - failing
+            left = [it for it in asking if not any({*bad} <= {*it} for bad in failing)]
+            if len(working | failing) > 1 and len(left) < len(working):
+                return True
+        return False
+
+    def _calls_to(self, span: Span) -> list[Visit]:
+        """Of the innermost expression around it, if that is in a function."""
+        tree = None if is_config(span.path) else self._workspace.current(span.path).tree
+        kinds: tuple[type[ast.stmt | ast.expr], ...] = FUNCTIONS
+        functions = (it for kind in kinds for it in nodes_of(tree, kind)) if tree else ()
+        if not any(holds_line(it, span.line) for it in functions):
+            return []
+        near = (it for run in self._before.runs for it in run.in_calls.get(span.end_line, ()))
+        visits = [Visit(Site(file, node), call) for file, node, call in near]
+        spans = [it.site.span for it in visits if _is_within(span, it.site.span)]
+        inner = max(spans, key=lambda it: (it.line, it.column, -it.end_column), default=None)
+        return [it for it in visits if it.site.span == inner]
+
     def _observe(self, kind: type[R], prepare: Callable[[R], object]) -> Observed[R]:
         observed, workspace = Observed[R](), self._workspace
         problems = observed.problems
@@ -191,6 +230,20 @@ def _misfits(runs: Sequence[Run], patch: Patch) -> bool:
 
 def _route(visit: Visit, patch: Patch | None = None) -> Route:
     return tuple(map(patch.before, visit.spans()) if patch else visit.spans())
+
+
+def _callers(visit: Visit) -> Route:
+    return _route(visit)[1:]
+
+
+def _written_callers(visit: Visit) -> Route:
+    """Up to a call that a loader or a library makes."""
+
+    def is_written(call: Call) -> bool:
+        callee = getattr(call.site, "callee", None)
+        return isinstance(getattr(callee, "function", callee), (Function, Class, Instance))
+
+    return tuple(it.site.span for it in takewhile(is_written, outwards(visit.call)))
 
 
 def _is_within(inner: Span, outer: Span) -> bool:

@@ -74,7 +74,8 @@ def _programs(
 def _judged(ranks: list[list[Candidate]], trial: Trial, report: Report) -> dict[Candidate, Judged]:
     """Fixes are tried together, as `--fix` applies them, and halved until the blame is placed."""
     verdicts: dict[Candidate, Judged] = {}
-    pending = ranks[::-1]
+    ranks = [[it for it in rank if not trial.spoils_another_use(*it)] for rank in ranks]
+    pending = [rank for rank in reversed(ranks) if rank]
     for _ in range(MAX_TRIALS):
         if not pending:
             break
