@@ -29,6 +29,7 @@ from tensorwise.ruling.api import Complaint, rule
 from tensorwise.syntax.parsed import Site
 from tensorwise_rules import edits
 from tensorwise_rules.queries import bindings
+from tensorwise_rules.queries.flow import is_asked_for
 from tensorwise_rules.queries.operands import note, receiver_of
 
 QUESTIONS = "builtins.hasattr builtins.getattr builtins.type .__class__"
@@ -50,7 +51,10 @@ def check(fault: TakenForModel, facts: Facts) -> Iterator[Complaint]:
             "give the weights to its `load_state_dict`"
         )
         related = note(fault.origin, "the dict comes from here")
-    fixes = _dropping_assignment(fault.origin) if fault.is_result else []
+    is_needless = fault.is_result and not is_asked_for(
+        fault.origin, "missing_keys", "unexpected_keys"
+    )
+    fixes = _dropping_assignment(fault.origin) if is_needless else []
     yield Complaint(message, related, fixes, cause=fault.origin.node)
 
 

@@ -30,6 +30,7 @@ is offered only if the program has no other data, with which the rows would no l
 
 from __future__ import annotations
 
+import ast
 from collections.abc import Iterator
 
 from tensorwise.base.results import Fix, Severity
@@ -40,10 +41,13 @@ from tensorwise.model.values.cell_arithmetic import ZERO_SPREAD
 from tensorwise.model.values.columns import Source
 from tensorwise.model.values.tensor import Tensor
 from tensorwise.ruling.api import Complaint, rule
+from tensorwise.syntax.flow import Use
 from tensorwise_rules import edits
 from tensorwise_rules.data._columns import blanks_of, name_of, reading_of
 from tensorwise_rules.data._gaps import LAYERS, LOSSES, TESTS, Gap, gap_at
+from tensorwise_rules.queries import bindings
 from tensorwise_rules.queries.arrival import outermost_model
+from tensorwise_rules.queries.flow import has_use
 from tensorwise_rules.queries.operands import holds_floats, holds_integers, note, operation_name
 from tensorwise_rules.queries.words import count
 
@@ -99,11 +103,34 @@ def _is_all_the_data(source: Source, facts: Facts) -> bool:
     )
 
 
+def _gets_other_column(use: Use) -> bool:
+    """One that is not computed from the frame, and so keeps its length."""
+    match use.parent:
+        case ast.Subscript(ctx=ast.Store()) as target:
+            given = [bindings.assigned_value(use.site.at(target))]
+        case ast.Attribute(attr="assign" | "insert") as method:
+            call = use.site.file.parent(method)
+            parts = (
+                [*call.args, *(it.value for it in call.keywords)]
+                if isinstance(call, ast.Call)
+                else []
+            )
+            given = [use.site.at(it) for it in parts]
+        case _:
+            return False
+    return any(
+        not any(bindings.is_same_path(part, use.site.node) for part in bindings.parts_behind(it, 2))
+        for it in given
+        if it and not isinstance(it.node, (ast.Constant, ast.Lambda))
+    )
+
+
 def _fixes(gap: Gap, facts: Facts, is_feature: bool) -> list[Fix]:
     fixes = []
     origins = [column.origin for column in gap.columns if column.origin]
     reading = origins[0].source.site
     is_frame = getattr(getattr(reading, "callee", None), "name", "").startswith("pandas.")
+    is_frame = is_frame and not has_use([reading], _gets_other_column)
     if is_frame and len(origins) <= MAX_LISTED and _is_all_the_data(origins[0].source, facts):
         labels = dict.fromkeys(it.name for it in origins)
         names = ", ".join(edits.literal(it) if isinstance(it, str) else repr(it) for it in labels)

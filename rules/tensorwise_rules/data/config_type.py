@@ -22,10 +22,12 @@ Instead:
     optimizer = torch.optim.Adam(nn.Linear(4, 2).parameters(), lr=cfg["lr"])
 
 The fixes are unsafe: other programs may read this config, and this program other configs.
+None is offered if the program also uses the value as text.
 """
 
 from __future__ import annotations
 
+import ast
 import re
 from collections.abc import Iterator
 from contextlib import suppress
@@ -33,14 +35,19 @@ from types import NoneType
 
 from tensorwise.base.results import Fix, Severity
 from tensorwise.model.facts.configs import NoneForNumber, TextForNumber, WrongSetting, setting_of
-from tensorwise.model.facts.core import Operation
+from tensorwise.model.facts.core import Operation, Where
 from tensorwise.model.facts.dtypes import FloatForInteger
 from tensorwise.model.facts.log import Facts
 from tensorwise.model.values.dims import assumptions_of
 from tensorwise.model.values.unknown import Value
 from tensorwise.project.readers.documents import INLINE, Setting
 from tensorwise.ruling.api import Complaint, rule
+from tensorwise.syntax.flow import Use
+from tensorwise.syntax.parsed import Site
+from tensorwise.syntax.walking import last_name, nodes_of
 from tensorwise_rules import edits
+from tensorwise_rules.queries import bindings
+from tensorwise_rules.queries.flow import has_use
 from tensorwise_rules.queries.operands import callee_of, quoted, written_for
 
 KINDS = {int: "a whole number", float: "a float", str: "a string", bool: "true or false"}
@@ -69,7 +76,36 @@ def check(fault: WrongSetting) -> Iterator[Complaint]:
     else:
         message = f"`{place.name}` is read as a string, but {taker} needs a number{_why(place)}"
         fixes = [fix for text in _respelt(place) for fix in _write(place, text)]
+    if fixes and fault.wanted is not list and has_use(_reads(place, fault.where), _needs_text):
+        fixes = []
     yield Complaint(message, fixes=fixes, cause=place.node)
+
+
+def _reads(place: Setting, where: Where) -> list[Site]:
+    """Of anything by its key, in the files that lead to the fault."""
+    key, files = place.name.rpartition(".")[2], dict.fromkeys(it.file for it in where.sites)
+    texts = (Site(file, it) for file in files for it in nodes_of(file.tree, ast.Constant))
+    keys = (it for it in texts if it.constants(key))
+    picks = [it.at(it.parent) for it in keys if isinstance(it.parent, (ast.Subscript, ast.Call))]
+    return picks + bindings.members_in(files, key)
+
+
+def _needs_text(use: Use) -> bool:
+    match use.parent:
+        case ast.BinOp(left, ast.Add(), right) | ast.Compare(left, _, [right]):
+            return any(_is_text(use.site.at(it)) for it in (left, right))
+        case ast.Attribute(attr=name):
+            return hasattr(str, name)
+        case ast.Call(callee):
+            return last_name(callee) in ("eval", "literal_eval", "loads", "join")
+    return False
+
+
+def _is_text(site: Site) -> bool:
+    node = (bindings.bound_value(site) or site).node
+    while isinstance(node, ast.BinOp):
+        node = node.left
+    return isinstance(node, ast.JoinedStr) or isinstance(getattr(node, "value", None), str)
 
 
 @rule("data/config-type", Severity.ERROR)

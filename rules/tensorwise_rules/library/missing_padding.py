@@ -166,7 +166,8 @@ def _may_be_sorted_out(where: Where, facts: Facts) -> bool:
         outcome = test.body[-1] if isinstance(test, ast.If) else test
         if not isinstance(outcome, (ast.Assert, ast.Raise)):
             return True
-    return any(
+    filters = (getattr(it, "ifs", ()) for it in bindings.parts_behind(where.site, 1))
+    return any(_is_narrow(test) for tests in filters for test in tests) or any(
         last_name(part) == "groupby"
         for site in where.sites
         for around in site.ancestors
@@ -174,6 +175,12 @@ def _may_be_sorted_out(where: Where, facts: Facts) -> bool:
         if isinstance(loop, (ast.For, ast.comprehension))
         for part in bindings.parts_behind(site.at(loop.iter), 1)
     )
+
+
+def _is_narrow(test: ast.expr) -> bool:
+    """It has two bounds, between which only one length may fit."""
+    bounds = [it.value for it in nodes_of(test, ast.Constant) if isinstance(it.value, int)]
+    return len(bounds) == 2 and abs(bounds[0] - bounds[1]) <= 2
 
 
 def _weighs_lengths(site: Site) -> bool:

@@ -24,13 +24,14 @@ from collections.abc import Iterator
 
 from tensorwise.base.results import Fix, Severity
 from tensorwise.model.facts.log import Facts
-from tensorwise.model.facts.text_data import NotInRelease
+from tensorwise.model.facts.text_data import NotInRelease, TokensForText
 from tensorwise.ruling.api import Complaint, rule
 from tensorwise.syntax.imports import keyword_of
 from tensorwise.syntax.parsed import Site
 from tensorwise.syntax.walking import nodes_of
 from tensorwise_rules import edits
 from tensorwise_rules.library._hooks import add_parameter
+from tensorwise_rules.queries.flow import is_asked_for
 from tensorwise_rules.queries.operands import keyword_at, note
 
 BATCH = "batch_text_or_text_pairs"  # a keyword that the tokenizer itself does not take
@@ -57,7 +58,8 @@ def check(fault: NotInRelease, facts: Facts) -> Iterator[Complaint]:
                 text = successor + word.text.removeprefix(name)
                 fix = Fix(f"Use `{successor}`", (edits.replace(word, text),))
                 problem += f": it is `{successor}`"
-            yield Complaint(problem, fixes=[fix] * bool(successor or name not in SHAPING), at=word)
+            is_cure = bool(successor or name not in SHAPING) and not is_asked_for(site, name)
+            yield Complaint(problem, fixes=[fix] * is_cure, at=word)
     elif isinstance(site.node, ast.Attribute):
         if any(it.value == name for it in nodes_of(site.file.tree, ast.Constant)):
             return  # it is asked for, as by `hasattr`
@@ -70,6 +72,6 @@ def check(fault: NotInRelease, facts: Facts) -> Iterator[Complaint]:
             call = site.at(site.parent) if isinstance(site.parent, ast.Call) else site
             if old := keyword_at(call, "pad_to_max_length"):  # which is now ignored in silence
                 changes.append(edits.replace(old, 'padding="max_length"'))
-            if not old or old.constants(True):
+            if (not old or old.constants(True)) and not any(facts.at(TokensForText, call)):
                 fixes = [Fix("Call the tokenizer itself", tuple(changes))]
         yield Complaint(f"a tokenizer has no `{name}` any more", fixes=fixes)

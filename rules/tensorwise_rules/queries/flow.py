@@ -20,6 +20,17 @@ def fate_of(start: Site, judge: Callable[[Use], Fate], where: Where, facts: Fact
     return Flow([start.file], is_closed).fate([start], judge)
 
 
+def has_use(starts: list[Site], test: Callable[[Use], bool]) -> bool:
+    """Whether a value of these, wherever it is passed along, has a use of that kind."""
+    flow = Flow(list(dict.fromkeys(it.file for it in starts))) if starts else None
+    fate = flow and flow.fate(starts, lambda use: Fate.SPOILS if test(use) else Fate.ENDS)
+    return fate is Fate.SPOILS
+
+
+def is_asked_for(value: Site, *members: str) -> bool:
+    return has_use([value], lambda use: getattr(use.parent, "attr", None) in members)
+
+
 @lru_cache(maxsize=1)
 def _lists_variables(file: ParsedFile) -> bool:
     names = (it for it in nodes_of(file.tree, ast.Name) if it.id in ("locals", "globals", "eval"))

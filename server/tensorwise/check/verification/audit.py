@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import ast
+from collections import Counter
 from collections.abc import Iterator
 from dataclasses import dataclass, field
 from typing import NamedTuple
@@ -125,9 +126,11 @@ class Baseline(Run):
         self.obscured: list[Visit] = []  # whose value a fault has taken away
         self.computed: list[Visit] = []  # that gave a tensor of known shape
         self.in_calls: dict[int | None, set[tuple[ParsedFile, ast.expr, Call]]] = {}  # by last line
+        self.passes = Counter[ast.AST]()  # how often the program evaluates each expression
 
     def evaluate(self, node: ast.expr) -> Value:
         value = expressions.evaluate(self, node)
+        self.passes[node] += not self.seeded
         if (call := self.call_stack) and not self.seeded:
             self.in_calls.setdefault(node.end_lineno, set()).add((self.frame.file, node, call))
         if isinstance(value, Failed) or (isinstance(value, Tensor) and value.misplaced):

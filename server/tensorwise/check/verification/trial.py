@@ -12,12 +12,13 @@ from itertools import takewhile
 from pathlib import Path
 from typing import Generic, NamedTuple, TypeVar
 
-from tensorwise.base.results import Finding, Fix, Problem, Severity
+from tensorwise.base.results import Edit, Finding, Fix, Problem, Severity
 from tensorwise.base.source import Span
 from tensorwise.check.analysis import findings_of
 from tensorwise.check.fixing import by_line
 from tensorwise.check.verification.audit import Audit, AuditedRun, Baseline, Visit, faults_of
 from tensorwise.check.verification.configs import changes_only_numbers
+from tensorwise.check.verification.inputs import takes_argument, takes_listed_items
 from tensorwise.check.verification.patch import Patch
 from tensorwise.check.verification.wording import is_well_formed
 from tensorwise.check.worlds import run_worlds
@@ -33,7 +34,7 @@ from tensorwise.project.readers.documents import is_config
 from tensorwise.project.workspace import Workspace
 from tensorwise.ruling.api import run_rules, watched_names
 from tensorwise.syntax.parsed import FUNCTIONS, ParsedFile, Site
-from tensorwise.syntax.resolving import holds_line, members_named, variables
+from tensorwise.syntax.resolving import holds_line, members_named, references, variables
 from tensorwise.syntax.walking import nodes_of
 
 # Methods whose owner is a tensor. A fix writes `reshape` only in the place of `view`.
@@ -129,17 +130,14 @@ class Trial:
         return Verdict(Effect.REVEALS if reveals else Effect.CURES, doubts)
 
     def spoils_another_use(self, finding: Finding, fix: Fix) -> bool:
-        """Whether it edits a helper with more working callers than complaints ask for it."""
+        """Whether the edited code has more working uses than complaints ask for it."""
         for edit in fix.edits if finding.code.startswith(_PARTICULAR) else ():
             calls = self._calls_to(edit.span)
+            if self._meets_other_input(finding, edit, calls):
+                return True
             if len(set(map(_callers, calls))) < 2:
                 continue
-            asking = {
-                _route(Visit(it.fact.where.site, it.fact.where.call))
-                for run in self._before.runs
-                for _, it in run_rules(run.facts, [], [finding.code], faults_only=False)
-                if any(edit in other.edits for other in it.fixes)
-            }
+            asking = set(self._asking(finding, edit))
             # Where the mistake is seen, every pass has its complaint, also one that a loader makes.
             is_here = all(_is_within(edit.span, it[0]) for it in asking)
             way = _callers if is_here else _written_callers
@@ -149,6 +147,43 @@ class Trial:
             if len(working | failing) > 1 and len(left) < len(working):
                 return True
         return False
+
+    def _asking(self, finding: Finding, edit: Edit) -> list[Route]:
+        return [
+            _route(Visit(it.fact.where.site, it.fact.where.call))
+            for run in self._before.runs
+            for _, it in run_rules(run.facts, [], [finding.code], faults_only=False)
+            if any(edit in other.edits for other in it.fixes)
+        ]
+
+    def _meets_other_input(self, finding: Finding, edit: Edit, calls: list[Visit]) -> bool:
+        """From a caller that never ran, or in a pass of a literal loop that has no complaint."""
+        if is_config(edit.span.path):
+            return False
+        file = self._workspace.current(edit.span.path)
+        nodes = (*nodes_of(file.tree, ast.Call), *nodes_of(file.tree, ast.Subscript))
+        near = (Site(file, it) for it in nodes if holds_line(it, edit.span.line))
+        sites = [it for it in near if _is_within(edit.span, it.span)]
+        if calls and any(map(takes_argument, sites)):
+            if isinstance(helper := sites[0].scope, ast.FunctionDef):
+                files = {file, *(run.entry for run in self._before.runs)}
+                uses = (
+                    it
+                    for it in references(file, helper, files)
+                    if isinstance(it, ast.Name | ast.Attribute)
+                )
+                if not helper.name.startswith("__") and not all(map(self._passes, uses)):
+                    return True
+            sites += {it.call.site.node: it.call.site for it in calls if it.call}.values()
+        for site in filter(takes_listed_items, sites):
+            routes = self._asking(finding, edit)
+            made = sum(any(_is_within(it, site.statement.span) for it in route) for route in routes)
+            if made < self._passes(site.node):
+                return True
+        return False
+
+    def _passes(self, node: ast.AST) -> int:
+        return sum(run.passes[node] for run in self._before.runs)
 
     def _calls_to(self, span: Span) -> list[Visit]:
         """Of the innermost expression around it, if that is in a function."""

@@ -17,10 +17,10 @@ from tensorwise.libraries.huggingface.encodings import (
     pads,
 )
 from tensorwise.libraries.huggingface.tokenizer_files import ROLES, Description, base_outline
-from tensorwise.model.facts.text_data import MissingToken, NotInRelease, NotText
+from tensorwise.model.facts.text_data import MissingToken, NotInRelease, NotText, TokensForText
 from tensorwise.model.machine import Machine
 from tensorwise.model.values.cells import contents_of
-from tensorwise.model.values.containers import Dict
+from tensorwise.model.values.containers import Dict, List
 from tensorwise.model.values.dims import Dim, assumed, on_full_batch, symbol
 from tensorwise.model.values.forms import Form, form_of
 from tensorwise.model.values.heap import tick
@@ -115,6 +115,8 @@ class Tokenizer(Modelled):
     def _encode_plus(self, name: str, run: Machine, args: Args, kwargs: Kwargs) -> Value:
         text = args[0] if args else kwargs.get("text")
         if name == "encode_plus" and kind_of(text) is not str:
+            if isinstance(text, (List, tuple)) and not kwargs.get("is_split_into_words"):
+                run.record(TokensForText())
             args, kwargs = (SOME_STR, *args[1:]), {**kwargs, "text": SOME_STR}
         return self.call(run, args, kwargs)
 

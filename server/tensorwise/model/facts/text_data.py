@@ -78,6 +78,12 @@ class NotInRelease(Fault):
     override: Function | None = None  # the program's method, which lacks what this release passes
 
 
+class TokensForText(Fact):
+    """`encode_plus` takes a list as one text, which the tokenizer itself would take as a batch."""
+
+    outlasts_muting = True
+
+
 class BadSetup(Fault):
     """Settings that the library refuses, or data that it cannot read."""
 
