@@ -14,7 +14,8 @@ Instead:
     table = scores.detach().numpy()
 
 The fix is safe unless the array finds its way back into a loss: `backward` would then run, and
-leave out every layer before it.
+leave out every layer before it. An array of weights that is kept while training goes on would
+change with them, so there the fix adds `.clone()` too, and is unsafe.
 """
 
 from __future__ import annotations

@@ -63,10 +63,12 @@ def check(conversion: Applied, facts: Facts) -> Iterator[Complaint]:
     if not _leads_to_fault(conversion, facts) and (may_be_shown or not _is_used_later(receiver)):
         return
     state = f"on {'the CPU' if before.device == CPU else before.device}" if moves else before.dtype
+    # The converted tensor would be no leaf, and get no `.grad`.
+    is_trained = before.requires_grad and before.node is None
     yield Complaint(
         f"{quoted(site, 'this call')} gives a new tensor, which is thrown away: "
         f"{quoted(receiver, 'the original')} stays {state}",
-        fixes=[] if before.is_parameter else _assign(site),
+        fixes=[] if before.is_parameter or is_trained else _assign(site),
     )
 
 

@@ -18,12 +18,14 @@ from tensorwise.model.values.tensor import Tensor
 from tensorwise.ops.registry import Op
 from tensorwise.ruling.api import Complaint
 from tensorwise.syntax.arguments import argument_node
+from tensorwise.syntax.flow import Use
 from tensorwise.syntax.imports import library_name
 from tensorwise.syntax.parsed import Site
-from tensorwise.syntax.walking import walk
+from tensorwise.syntax.walking import last_name, walk
 from tensorwise_rules import edits
 from tensorwise_rules.queries.activations import REARRANGING
 from tensorwise_rules.queries.arrival import entry, follows_discarded_conversion, line_of, sources
+from tensorwise_rules.queries.flow import serves_only
 from tensorwise_rules.queries.operands import (
     constructor_argument,
     expression_of,
@@ -41,6 +43,9 @@ METHODS = {
 }  # fmt: skip
 FILLED = {"zeros", "ones", "empty", "full"}
 CANCELLING = ("sub", "diff", "remainder", "fmod", "sin", "cos")
+REGRESSIONS = ("mse_loss", "l1_loss", "smooth_l1_loss", "huber_loss")
+SIZED = """range view reshape zeros ones empty rand randn Linear Conv1d Conv2d gather
+    index_select""".split()
 # They hand on all of their input, so what is right for their result is right for that too.
 CARRIERS = {"to", "collate", "Variable", "view", "reshape", "unsqueeze", "squeeze", "flatten"}
 
@@ -129,9 +134,19 @@ def _source(tensor: Tensor, wanted: DType, facts: Facts) -> Tensor | None:
     if not all(step in roots or _carries(step) for step in steps):
         return None
     if wanted is INT64:
+        if _needs_fractions(first, facts):
+            return None
         is_data = first.op in ("tensor", "from_numpy")
         return first if is_data or first.op in (*FILLED, "to", "div") else None
     return first if first.op == "one_hot" and wanted.is_float else None
+
+
+def _needs_fractions(first: Tensor, facts: Facts) -> bool:
+    """As a quotient that is more than an index, or as the target of a regression."""
+    if first.op == "div":
+        return first.site is not None and not is_only_a_size(first.site)
+    given = (it for use in facts.named(Applied, *REGRESSIONS) for it in tensors_of(use))
+    return any(first in sources(it, "dtype") for it in given)
 
 
 def _narrowable(first: Tensor, steps: list[Tensor], facts: Facts) -> Tensor | None:
@@ -182,6 +197,20 @@ def _takes_dtype(site: Operation, first: Tensor) -> bool:
     if isinstance(site.callee, Builtin):
         return site.callee.name in ("torch.tensor", "torch.as_tensor") and len(site.args) == 1
     return isinstance(site.callee, Op) and first.op in FILLED
+
+
+def is_only_a_size(division: Site, failing: Site | None = None) -> bool:
+    """Or an index. Another use may need the fraction."""
+
+    def is_size(use: Use) -> bool:
+        match use.parent:
+            case ast.Call(func=callee) if callee is not use.site.node:
+                return use.parent is (failing and failing.node) or last_name(callee) in SIZED
+            case ast.Subscript(slice=index):
+                return index is use.site.node
+        return isinstance(use.parent, ast.Slice)
+
+    return serves_only(division, is_size)
 
 
 def floor_division(site: Site) -> Fix | None:

@@ -24,7 +24,7 @@ from tensorwise.model.values.unknown import Value
 from tensorwise.ruling.api import Complaint, rule
 from tensorwise.syntax.parsed import Site
 from tensorwise_rules import edits
-from tensorwise_rules.dtype._casts import floor_division
+from tensorwise_rules.dtype._casts import floor_division, is_only_a_size
 from tensorwise_rules.queries import bindings
 from tensorwise_rules.queries.operands import note, operands, operation_name
 
@@ -36,7 +36,11 @@ def check(fault: FloatForInteger) -> Iterator[Complaint]:
     site = fault.where.site
     parts = [part for part, value in operands(site) if _holds(value, fault.number)]
     divisions = {d.node: d for part in parts for d in _divisions(part, MAX_ASSIGNMENTS)}
-    changes = [fix for fix in map(_made_whole, divisions.values()) if fix]
+    places = divisions
+    is_exact = isinstance(fault.number, float) and fault.number.is_integer()
+    if not is_exact and not all(is_only_a_size(it, site) for it in divisions.values()):
+        places = {d.node: d for it in parts for d in _divisions(it, MAX_ASSIGNMENTS, as_read=True)}
+    changes = [fix for fix in map(_made_whole, places.values()) if fix]
     number = f"the float {fault.number}" if isinstance(fault.number, float) else "a float"
     name = "an index" if fault.op in ("getitem", "setitem") else operation_name(fault.where)
     yield Complaint(
@@ -49,7 +53,7 @@ def check(fault: FloatForInteger) -> Iterator[Complaint]:
 
 
 def _made_whole(part: Site) -> Fix | None:
-    if isinstance(getattr(part.node, "op", None), ast.Mult):
+    if part.is_path or isinstance(getattr(part.node, "op", None), ast.Mult):
         return Fix("Round it down with `int`", edits.surround(part, "int("))
     return floor_division(part)
 
@@ -70,12 +74,13 @@ def _holds(value: Value, number: Value) -> bool:
     return value is number or any(_holds(member, number) for member in members_of(value))
 
 
-def _divisions(part: Site, depth: int) -> Iterator[Site]:
-    """Those that make an expression a float, through the variables in it."""
+def _divisions(part: Site, depth: int, as_read: bool = False) -> Iterator[Site]:
+    """Those that make an expression a float, through its variables or as those variables."""
     node = part.node
     if isinstance(node, (ast.Name, ast.Attribute)):
         if depth and (value := bindings.bound_value(part)):
-            yield from _divisions(value, depth - 1)
+            found = list(_divisions(value, depth - 1))
+            yield from [part] if as_read and found else found
     elif isinstance(node, (ast.BinOp, ast.UnaryOp, ast.Tuple, ast.List, ast.Slice)):
         if isinstance(node, ast.BinOp) and isinstance(node.op, ast.Mult):
             factors = map(part.at, (node.left, node.right))
@@ -86,4 +91,4 @@ def _divisions(part: Site, depth: int) -> Iterator[Site]:
             yield part
         for child in ast.iter_child_nodes(node):
             if isinstance(child, ast.expr):
-                yield from _divisions(part.at(child), depth)
+                yield from _divisions(part.at(child), depth, as_read)

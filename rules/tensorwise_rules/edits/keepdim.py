@@ -13,6 +13,7 @@ from tensorwise.syntax.walking import walk
 from tensorwise_rules import edits
 from tensorwise_rules.queries.axes import dropped_axes, operand
 from tensorwise_rules.queries.bindings import later_reads
+from tensorwise_rules.queries.flow import serves_only
 from tensorwise_rules.queries.operands import all_written_for
 
 
@@ -48,6 +49,8 @@ def keepdim_fixes(reduction: Tensor, use: Site) -> list[Fix]:
         return []
     is_inline = use.statement.node is site.statement.node
     if not is_inline and not _is_used_once(site):
+        return []
+    if not serves_only(site, lambda it: use.node in (it.parent, it.site.node)):
         return []
     change = edits.add_keyword(site, "keepdim", "True")
     if argument_node(site.node, None, "keepdim") is None:

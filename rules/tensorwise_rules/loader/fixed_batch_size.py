@@ -58,10 +58,12 @@ def _complaint(
 ) -> Complaint:
     places = [place for place in written if place is not None]
     fixes = measure_fixes(places, data, size, where) if len(places) == len(written) else []
+    if where.grad_enabled is not False:  # an evaluation needs every sample
+        fixes += drop_last_fixes(batch)
     return Complaint(
         f"{subject} is made for batches of {batch.full}, but meets one of {batch.last}",
         note(next(iter(places), None), f"the size is {batch.full} here") + loader_note(batch),
-        fixes + drop_last_fixes(batch),
+        fixes,
         ON_LAST_BATCH | data.assumptions | assumptions_of(size),
         # One number that is used in several places is one mistake.
         cause=places[0].node if places else None,

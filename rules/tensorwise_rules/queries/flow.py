@@ -31,6 +31,17 @@ def is_asked_for(value: Site, *members: str) -> bool:
     return has_use([value], lambda use: getattr(use.parent, "attr", None) in members)
 
 
+def serves_only(start: Site, is_meant: Callable[[Use], bool]) -> bool:
+    """Whether all that is computed from it in its file arrives at uses that `is_meant` accepts."""
+
+    def judge(use: Use) -> Fate:
+        if is_meant(use):
+            return Fate.ENDS
+        return Fate.GOES_ON if isinstance(use.parent, ast.expr) else Fate.SPOILS
+
+    return Flow([start.file], is_closed=True).fate([start], judge) is not Fate.SPOILS
+
+
 @lru_cache(maxsize=1)
 def _lists_variables(file: ParsedFile) -> bool:
     names = (it for it in nodes_of(file.tree, ast.Name) if it.id in ("locals", "globals", "eval"))

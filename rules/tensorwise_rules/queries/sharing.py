@@ -40,6 +40,16 @@ def may_copy(result: Site, source: Tensor, where: Where, facts: Facts) -> bool:
     return fate is Fate.ENDS or (fate is Fate.IS_LOST and _is_private(source.owner, result, where))
 
 
+def is_snapshot(result: Site, source: Tensor, where: Where, facts: Facts) -> bool:
+    """Whether it keeps weights that training goes on to change, so that it needs its own memory."""
+    with facts.seen.at(None):
+        write = source.owner.written
+    if write is None or write.time < where.time or not source.owner.requires_grad:
+        return False
+    is_written_through = fate_of(result, lambda it: _judge_writing(it, where), where, facts)
+    return is_written_through is not Fate.SPOILS and not may_copy(result, source, where, facts)
+
+
 def loses_a_write(result: Site, source: Tensor, where: Where, facts: Facts) -> bool:
     """Whether one of the two is written to, while the program still has a use for `source`."""
     returned = where.sites[1:2] if isinstance(result.parent, ast.Return) else []

@@ -15,7 +15,12 @@ from tensorwise.syntax.parsed import Site
 from tensorwise_rules import edits
 from tensorwise_rules.queries.models import graph_of
 from tensorwise_rules.queries.operands import callee_of, method_name, note, operands, quoted
-from tensorwise_rules.queries.sharing import is_only_read_as_array, may_copy, may_detach
+from tensorwise_rules.queries.sharing import (
+    is_only_read_as_array,
+    is_snapshot,
+    may_copy,
+    may_detach,
+)
 
 # A program that calls one of these is analysed without a GPU too.
 GPU_QUESTIONS = """torch.cuda.is_available torch.accelerator.is_available torch.cuda.device_count
@@ -127,8 +132,12 @@ def convert(fault: UnreadableTensor, facts: Facts, suffix: str) -> list[Fix]:
         return [Fix(f"Convert each member with `{suffix}`", each, is_safe)]
     if not places:
         return []
-    changes = tuple(edit for place in places for edit in edits.append(place, suffix))
     is_safe = all(_is_harmless(place, suffix, fault, facts) for place in places)
+    if ".detach()" in suffix and any(
+        is_snapshot(it, fault.tensor, fault.where, facts) for it in places
+    ):
+        suffix, is_safe = suffix + ".clone()", False
+    changes = tuple(edit for place in places for edit in edits.append(place, suffix))
     return [Fix(f"Add `{suffix}` to {quoted(places[0], 'it')}", changes, is_safe)]
 
 

@@ -33,12 +33,14 @@ from tensorwise.model.facts.shapes import (
 from tensorwise.model.values.dims import assumptions_of
 from tensorwise.model.values.tensor import Shape, Tensor
 from tensorwise.ruling.api import Complaint, rule
+from tensorwise.syntax.parsed import Site
 from tensorwise.syntax.resolving import variables
+from tensorwise.syntax.walking import last_name
 from tensorwise_rules.edits import lines
 from tensorwise_rules.edits.keepdim import keepdim_fixes, reduction_behind, with_kept_axes
 from tensorwise_rules.queries.axes import is_one, realigned, same_size
-from tensorwise_rules.queries.bindings import mentions
-from tensorwise_rules.queries.operands import expression_of
+from tensorwise_rules.queries.bindings import is_same_path, mentions
+from tensorwise_rules.queries.operands import after_methods, expression_of
 from tensorwise_rules.queries.sequences import ATTENTION, layout_fixes
 from tensorwise_rules.queries.words import actor, appended, name_of, shape_note, shapes
 from tensorwise_rules.shape._causes import cause_of
@@ -138,8 +140,24 @@ def _from_here_on(where: Where, tensor: Tensor, suffix: str) -> list[Fix]:
     uses = [node for node in mentions(given) if node.lineno >= statement.node.lineno]
     if len(uses) < 2 or given.loops:
         return []
+    others = (given.at(it) for it in uses if it is not given.node)
+    if not all(_is_counted(it) or _is_combined_alike(it, given) for it in others):
+        return []  # they would broadcast against the new axis
     line = f"{given.text} = {given.text}{suffix}"
     return [Fix(f"Line the axes up from here on: `{line}`", lines.add_before(statement, line))]
+
+
+def _is_counted(mask: Site) -> bool:
+    parent = after_methods(mask, "float", "to").parent
+    return last_name(getattr(parent, "func", parent)) == "sum"
+
+
+def _is_combined_alike(use: Site, given: Site) -> bool:
+    """With the operand that `given` fails on."""
+    match use.parent, given.parent:
+        case ast.BinOp(left=first), ast.BinOp(left=second):
+            return first is not use.node and is_same_path(first, second)
+    return False
 
 
 @rule(CODE, Severity.ERROR)

@@ -115,12 +115,21 @@ def _is_added_to_one(loss: Applied, facts: Facts) -> bool:
     return False
 
 
+def _is_shared(loss: Applied, facts: Facts) -> bool:
+    """Whether its layer is also given something other than raw scores."""
+    uses = (it for it in facts.named(Applied, loss.name) if it.where.layer is loss.where.layer)
+    steps = (activations.producer(activations.operand_of(it, "input")) for it in uses)
+    return loss.where.layer is not None and any(it and it.op not in RAW for it in steps)
+
+
 def _fixes(loss: Applied, scores: Tensor, step: Tensor, facts: Facts) -> Iterator[Fix]:
     given = expression_of(loss.where.site, scores)
     if step.op == "softmax" and activations.is_needed_elsewhere(step, facts):
         yield from edits.suffix_fixes("Take the logarithm: `{}`", given, ".clamp_min(1e-12).log()")
     elif step.op == "softmax":
         yield Fix("Use `log_softmax`", activations.as_logarithm(step))
+    elif step.op in RAW and loss.name == "binary_cross_entropy" and _is_shared(loss, facts):
+        yield from edits.suffix_fixes("Make probabilities: `{}`", given, ".sigmoid()")
     elif step.op in RAW and loss.name in LOGITS_LOSSES:
         function, layer = LOGITS_LOSSES[loss.name]
         name = layer if loss.where.layer else function
