@@ -8,39 +8,34 @@ from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import dataclass, field
 from enum import IntEnum
 from functools import cached_property, partial
-from itertools import takewhile
 from pathlib import Path
 from typing import Generic, NamedTuple, TypeVar
 
-from tensorwise.base.results import Edit, Finding, Fix, Problem, Severity
+from tensorwise.base.results import Finding, Problem, Severity
 from tensorwise.base.source import Span
 from tensorwise.check.analysis import findings_of
 from tensorwise.check.fixing import by_line
 from tensorwise.check.verification.audit import Audit, AuditedRun, Baseline, Visit, faults_of
 from tensorwise.check.verification.configs import changes_only_numbers
-from tensorwise.check.verification.inputs import takes_argument, takes_listed_items
 from tensorwise.check.verification.patch import Patch
 from tensorwise.check.verification.wording import is_well_formed
 from tensorwise.check.worlds import run_worlds
 from tensorwise.engine.run import Run
-from tensorwise.model.facts.core import Call, Fault, outwards
+from tensorwise.model.facts.core import Fault
 from tensorwise.model.provenance import axis_origin
 from tensorwise.model.values.dims import Traced
 from tensorwise.model.values.forms import Form
-from tensorwise.model.values.objects import Class, Function, Instance
 from tensorwise.model.values.tensor import Tensor
 from tensorwise.project import outside
 from tensorwise.project.readers.documents import is_config
 from tensorwise.project.workspace import Workspace
-from tensorwise.ruling.api import run_rules, watched_names
-from tensorwise.syntax.parsed import FUNCTIONS, ParsedFile, Site
-from tensorwise.syntax.resolving import holds_line, members_named, references, variables
+from tensorwise.ruling.api import watched_names
+from tensorwise.syntax.parsed import ParsedFile, Site
+from tensorwise.syntax.resolving import members_named, variables
 from tensorwise.syntax.walking import nodes_of
 
 # Methods whose owner is a tensor. A fix writes `reshape` only in the place of `view`.
 _TELLING = ("numpy", "reshape", "reshape_as")
-# Their fixes suit one file, checkpoint or kind of input, and would spoil another.
-_PARTICULAR = ("checkpoint/", "data/", "library/")
 Route = tuple[Span, ...]  # an expression and the calls that led to it, innermost first
 R = TypeVar("R", bound=Run)
 
@@ -86,12 +81,12 @@ class Trial:
         cancelled: Callable[[], bool] | None,
     ) -> None:
         self._programs = programs
-        self._workspace = workspace
+        self.workspace = workspace
         self._cancelled = cancelled
 
     def judge(self, patch: Patch, cured: Sequence[Finding], known: Iterable[Finding]) -> Verdict:
         """`known` findings spare running the programs as they are, unless others turn up."""
-        workspace = self._workspace
+        workspace = self.workspace
         for path in filter(is_config, patch.texts):
             if not changes_only_numbers(path, patch.old[path].text, patch.texts[path]):
                 return HARMFUL
@@ -105,14 +100,14 @@ class Trial:
             after = self._observe(AuditedRun, lambda run: run.start(audit))
             found = [(patch.before(it.span), it) for it in after.findings]
         mixed = any(len(forms - {None}) > 1 for forms in audit.forms.values())
-        if audit.is_unsound or mixed or (after.crashes and after.crashes > self._before.crashes):
+        if audit.is_unsound or mixed or (after.crashes and after.crashes > self.before.crashes):
             return HARMFUL
         aims = by_line((aim.span, aim) for aim in cured)
         for at, finding in found:
             near = aims.get((at.path, at.line), ())
-            if any(finding.code == aim.code and _is_within(at, aim.span) for aim in near):
+            if any(finding.code == aim.code and is_within(at, aim.span) for aim in near):
                 return HARMFUL
-        faults = {_route(visit, patch) for run in after.runs for visit in faults_of(run)}
+        faults = {route_of(visit, patch) for run in after.runs for visit in faults_of(run)}
         if any(route in self._working for route in faults):
             return HARMFUL
         if self._changes_a_working_call(audit.conversions, patch):
@@ -120,7 +115,7 @@ class Trial:
         if _misfits(after.runs, patch) and not faults <= self._faults:
             return HARMFUL
         added = _beyond(found, known, cured)
-        added = added and _beyond(found, self._before.findings, cured)
+        added = added and _beyond(found, self.before.findings, cured)
         if added and (
             self._faults <= faults or not all(self._was_hidden(it, patch) for it in added)
         ):
@@ -129,77 +124,8 @@ class Trial:
         doubts = tuple(map(patch.before, _with_unknown_owners(audit, after.runs)))
         return Verdict(Effect.REVEALS if reveals else Effect.CURES, doubts)
 
-    def spoils_another_use(self, finding: Finding, fix: Fix) -> bool:
-        """Whether the edited code has more working uses than complaints ask for it."""
-        for edit in fix.edits if finding.code.startswith(_PARTICULAR) else ():
-            calls = self._calls_to(edit.span)
-            if self._meets_other_input(finding, edit, calls):
-                return True
-            if len(set(map(_callers, calls))) < 2:
-                continue
-            asking = set(self._asking(finding, edit))
-            # Where the mistake is seen, every pass has its complaint, also one that a loader makes.
-            is_here = all(_is_within(edit.span, it[0]) for it in asking)
-            way = _callers if is_here else _written_callers
-            failing = {way(it) for it in calls if _callers(it) in self._failing}
-            working = set(map(way, calls)) - failing
-            left = [it for it in asking if not any({*bad} <= {*it} for bad in failing)]
-            if len(working | failing) > 1 and len(left) < len(working):
-                return True
-        return False
-
-    def _asking(self, finding: Finding, edit: Edit) -> list[Route]:
-        return [
-            _route(Visit(it.fact.where.site, it.fact.where.call))
-            for run in self._before.runs
-            for _, it in run_rules(run.facts, [], [finding.code], faults_only=False)
-            if any(edit in other.edits for other in it.fixes)
-        ]
-
-    def _meets_other_input(self, finding: Finding, edit: Edit, calls: list[Visit]) -> bool:
-        """From a caller that never ran, or in a pass of a literal loop that has no complaint."""
-        if is_config(edit.span.path):
-            return False
-        file = self._workspace.current(edit.span.path)
-        nodes = (*nodes_of(file.tree, ast.Call), *nodes_of(file.tree, ast.Subscript))
-        near = (Site(file, it) for it in nodes if holds_line(it, edit.span.line))
-        sites = [it for it in near if _is_within(edit.span, it.span)]
-        if calls and any(map(takes_argument, sites)):
-            if isinstance(helper := sites[0].scope, ast.FunctionDef):
-                files = {file, *(run.entry for run in self._before.runs)}
-                uses = (
-                    it
-                    for it in references(file, helper, files)
-                    if isinstance(it, ast.Name | ast.Attribute)
-                )
-                if not helper.name.startswith("__") and not all(map(self._passes, uses)):
-                    return True
-            sites += {it.call.site.node: it.call.site for it in calls if it.call}.values()
-        for site in filter(takes_listed_items, sites):
-            routes = self._asking(finding, edit)
-            made = sum(any(_is_within(it, site.statement.span) for it in route) for route in routes)
-            if made < self._passes(site.node):
-                return True
-        return False
-
-    def _passes(self, node: ast.AST) -> int:
-        return sum(run.passes[node] for run in self._before.runs)
-
-    def _calls_to(self, span: Span) -> list[Visit]:
-        """Of the innermost expression around it, if that is in a function."""
-        tree = None if is_config(span.path) else self._workspace.current(span.path).tree
-        kinds: tuple[type[ast.stmt | ast.expr], ...] = FUNCTIONS
-        functions = (it for kind in kinds for it in nodes_of(tree, kind)) if tree else ()
-        if not any(holds_line(it, span.line) for it in functions):
-            return []
-        near = (it for run in self._before.runs for it in run.in_calls.get(span.end_line, ()))
-        visits = [Visit(Site(file, node), call) for file, node, call in near]
-        spans = [it.site.span for it in visits if _is_within(span, it.site.span)]
-        inner = max(spans, key=lambda it: (it.line, it.column, -it.end_column), default=None)
-        return [it for it in visits if it.site.span == inner]
-
     def _observe(self, kind: type[R], prepare: Callable[[R], object]) -> Observed[R]:
-        observed, workspace = Observed[R](), self._workspace
+        observed, workspace = Observed[R](), self.workspace
         problems = observed.problems
 
         def start(file: ParsedFile, gpu: bool) -> Run:
@@ -215,30 +141,30 @@ class Trial:
         return observed
 
     @cached_property
-    def _before(self) -> Observed[Baseline]:
+    def before(self) -> Observed[Baseline]:
         return self._observe(Baseline, Baseline.start)
 
     @cached_property
     def _faults(self) -> set[Route]:
-        return {_route(it) for run in self._before.runs for it in faults_of(run)}
+        return {route_of(it) for run in self.before.runs for it in faults_of(run)}
 
     @cached_property
-    def _failing(self) -> set[Route]:
+    def failing(self) -> set[Route]:
         """What raises or works on the result of a fault, and the calls under which it does."""
-        visits = (it for run in self._before.runs for it in (*faults_of(run), *run.obscured))
-        return {route[n:] for route in map(_route, visits) for n in range(len(route))}
+        visits = (it for run in self.before.runs for it in (*faults_of(run), *run.obscured))
+        return {route[n:] for route in map(route_of, visits) for n in range(len(route))}
 
     @cached_property
     def _working(self) -> set[Route]:
-        return {_route(it) for run in self._before.runs for it in run.computed} - self._failing
+        return {route_of(it) for run in self.before.runs for it in run.computed} - self.failing
 
     def _changes_a_working_call(self, conversions: list[Visit], patch: Patch) -> bool:
         """Whether a helper, mended for one caller, converts the tensors of one that worked."""
         callers: dict[ast.AST, set[Route]] = {}
         for visit in conversions:
-            callers.setdefault(visit.site.node, set()).add(_route(visit, patch)[1:])
+            callers.setdefault(visit.site.node, set()).add(route_of(visit, patch)[1:])
         return any(
-            len(routes) > 1 and routes & self._failing and routes - self._failing
+            len(routes) > 1 and routes & self.failing and routes - self.failing
             for routes in callers.values()
         )
 
@@ -248,7 +174,7 @@ class Trial:
             return True
         if finding.severity is Severity.WARNING and patch.touches(finding.span):
             return False
-        return any(run.obscured for run in self._before.runs)
+        return any(run.obscured for run in self.before.runs)
 
 
 def _misfits(runs: Sequence[Run], patch: Patch) -> bool:
@@ -263,25 +189,11 @@ def _misfits(runs: Sequence[Run], patch: Patch) -> bool:
     )
 
 
-def _route(visit: Visit, patch: Patch | None = None) -> Route:
+def route_of(visit: Visit, patch: Patch | None = None) -> Route:
     return tuple(map(patch.before, visit.spans()) if patch else visit.spans())
 
 
-def _callers(visit: Visit) -> Route:
-    return _route(visit)[1:]
-
-
-def _written_callers(visit: Visit) -> Route:
-    """Up to a call that a loader or a library makes."""
-
-    def is_written(call: Call) -> bool:
-        callee = getattr(call.site, "callee", None)
-        return isinstance(getattr(callee, "function", callee), (Function, Class, Instance))
-
-    return tuple(it.site.span for it in takewhile(is_written, outwards(visit.call)))
-
-
-def _is_within(inner: Span, outer: Span) -> bool:
+def is_within(inner: Span, outer: Span) -> bool:
     return inner.path == outer.path and outer[1:3] <= inner[1:3] and inner[3:] <= outer[3:]
 
 

@@ -11,6 +11,7 @@ from typing import NamedTuple
 
 from tensorwise.base.results import Finding, Fix, Problem, Report
 from tensorwise.check.fixing import by_line, collide, compatible
+from tensorwise.check.verification.other_uses import spoils_another_use
 from tensorwise.check.verification.patch import Patch
 from tensorwise.check.verification.trial import Effect, Trial
 from tensorwise.project.importers import MAX_IMPORTERS
@@ -74,7 +75,7 @@ def _programs(
 def _judged(ranks: list[list[Candidate]], trial: Trial, report: Report) -> dict[Candidate, Judged]:
     """Fixes are tried together, as `--fix` applies them, and halved until the blame is placed."""
     verdicts: dict[Candidate, Judged] = {}
-    ranks = [[it for it in rank if not trial.spoils_another_use(*it)] for rank in ranks]
+    ranks = [[it for it in rank if not spoils_another_use(trial, *it)] for rank in ranks]
     pending = [rank for rank in reversed(ranks) if rank]
     for _ in range(MAX_TRIALS):
         if not pending:
