@@ -1,10 +1,13 @@
 """What is found in a notebook, and what must not be."""
 
+from functools import partial
+
 import pytest
 
 from support.notebooks import Markdown, notebook_json
 from tensorwise.check.analysis import analyze
 from tensorwise.project.workspace import Workspace
+from tensorwise.syntax.cells import locate as locate_in
 from tensorwise.syntax.notebooks import Notebook
 
 SETUP = "import torch\nfrom torch import nn\nhead = nn.Linear(100, 10)\nx = torch.zeros(8, 64)"
@@ -17,7 +20,8 @@ def check(tmp_path):
         """The report, and the cell and line of each finding and each problem."""
         path, text = tmp_path / "a.ipynb", notebook_json(*cells)
         path.write_text(text, encoding="utf-8")
-        report, locate = analyze(path, Workspace([tmp_path])), Notebook.parse(text).locate
+        report = analyze(path, Workspace([tmp_path]))
+        locate = partial(locate_in, Notebook.parse(text).source)
         found = [locate(finding.span.line) for finding in report.findings]
         return report, found, [locate(problem.line) for problem in report.problems]
 

@@ -13,7 +13,6 @@ from tensorwise.check.verification.trial import Route, Trial, is_within, route_o
 from tensorwise.model.facts.core import Call, outwards
 from tensorwise.model.values.objects import Class, Function, Instance
 from tensorwise.project.readers.documents import is_config
-from tensorwise.ruling.api import run_rules
 from tensorwise.syntax.parsed import FUNCTIONS, Site
 from tensorwise.syntax.resolving import holds_line, references
 from tensorwise.syntax.walking import nodes_of
@@ -36,7 +35,7 @@ def spoils_another_use(trial: Trial, finding: Finding, fix: Fix) -> bool:
             return True
         if len(set(map(_callers, calls))) < 2:
             continue
-        asking = set(_asking(trial, finding, edit))
+        asking = set(trial.asking(finding.code).get(edit, []))
         # Where the mistake is seen, every pass has its complaint, also one that a loader makes.
         is_here = all(is_within(edit.span, it[0]) for it in asking)
         way = _callers if is_here else _written_callers
@@ -46,15 +45,6 @@ def spoils_another_use(trial: Trial, finding: Finding, fix: Fix) -> bool:
         if len(working | failing) > 1 and len(left) < len(working):
             return True
     return False
-
-
-def _asking(trial: Trial, finding: Finding, edit: Edit) -> list[Route]:
-    return [
-        route_of(Visit(it.fact.where.site, it.fact.where.call))
-        for run in trial.before.runs
-        for _, it in run_rules(run.facts, [], [finding.code], faults_only=False)
-        if any(edit in other.edits for other in it.fixes)
-    ]
 
 
 def _meets_other_input(trial: Trial, finding: Finding, edit: Edit, calls: list[Visit]) -> bool:
@@ -77,7 +67,7 @@ def _meets_other_input(trial: Trial, finding: Finding, edit: Edit, calls: list[V
                 return True
         sites += {it.call.site.node: it.call.site for it in calls if it.call}.values()
     for site in filter(takes_listed_items, sites):
-        routes = _asking(trial, finding, edit)
+        routes = trial.asking(finding.code).get(edit, [])
         made = sum(any(is_within(it, site.statement.span) for it in route) for route in routes)
         if made < _passes(trial, site.node):
             return True

@@ -7,11 +7,11 @@ from collections import Counter
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import dataclass, field
 from enum import IntEnum
-from functools import cached_property, partial
+from functools import cache, cached_property, partial
 from pathlib import Path
 from typing import Generic, NamedTuple, TypeVar
 
-from tensorwise.base.results import Finding, Problem, Severity
+from tensorwise.base.results import Edit, Finding, Problem, Severity
 from tensorwise.base.source import Span
 from tensorwise.check.analysis import findings_of
 from tensorwise.check.fixing import by_line
@@ -29,7 +29,7 @@ from tensorwise.model.values.tensor import Tensor
 from tensorwise.project import outside
 from tensorwise.project.readers.documents import is_config
 from tensorwise.project.workspace import Workspace
-from tensorwise.ruling.api import watched_names
+from tensorwise.ruling.api import run_rules, watched_names
 from tensorwise.syntax.parsed import ParsedFile, Site
 from tensorwise.syntax.resolving import members_named, variables
 from tensorwise.syntax.walking import nodes_of
@@ -83,6 +83,7 @@ class Trial:
         self._programs = programs
         self.workspace = workspace
         self._cancelled = cancelled
+        self.asking = cache(self._asking)
 
     def judge(self, patch: Patch, cured: Sequence[Finding], known: Iterable[Finding]) -> Verdict:
         """`known` findings spare running the programs as they are, unless others turn up."""
@@ -123,6 +124,16 @@ class Trial:
         reveals = any(finding.severity is not Severity.INFO for finding in added)
         doubts = tuple(map(patch.before, _with_unknown_owners(audit, after.runs)))
         return Verdict(Effect.REVEALS if reveals else Effect.CURES, doubts)
+
+    def _asking(self, code: str) -> dict[Edit, list[Route]]:
+        """For each edit, the ways to the complaints of that rule which offer it."""
+        found: dict[Edit, list[Route]] = {}
+        for run in self.before.runs:
+            for _, it in run_rules(run.facts, [], [code], faults_only=False):
+                route = route_of(Visit(it.fact.where.site, it.fact.where.call))
+                for edit in {edit for fix in it.fixes for edit in fix.edits}:
+                    found.setdefault(edit, []).append(route)
+        return found
 
     def _observe(self, kind: type[R], prepare: Callable[[R], object]) -> Observed[R]:
         observed, workspace = Observed[R](), self.workspace

@@ -193,7 +193,7 @@ class Fault(Fact, Exception):
     """Torch raises here. An op raises one of these with data; a rule finds the words."""
 
     op = ""
-    operands: dict[str, Value] = field(init=False, repr=False)  # by the op's parameter names
+    operands = dict[str, Value]()  # by the op's parameter names; replaced, and never changed
 
 
 class Program(Fact):
