@@ -5,7 +5,8 @@ from __future__ import annotations
 import ast
 from collections.abc import Iterator
 from dataclasses import dataclass, field
-from typing import TYPE_CHECKING, Any, TypeVar
+from types import MappingProxyType
+from typing import TYPE_CHECKING, Any, TypeVar, cast
 
 from tensorwise.base.assumptions import NO_ASSUMPTIONS, Aspect, Assumptions
 from tensorwise.base.source import Located
@@ -193,7 +194,7 @@ class Fault(Fact, Exception):
     """Torch raises here. An op raises one of these with data; a rule finds the words."""
 
     op = ""
-    operands = dict[str, Value]()  # by the op's parameter names; replaced, and never changed
+    operands = cast(dict[str, Value], MappingProxyType({}))  # by the op's parameter names
 
 
 class Program(Fact):
