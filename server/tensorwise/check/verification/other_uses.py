@@ -52,8 +52,7 @@ def _meets_other_input(trial: Trial, finding: Finding, edit: Edit, calls: list[V
     if is_config(edit.span.path):
         return False
     file = trial.workspace.current(edit.span.path)
-    nodes = (*nodes_of(file.tree, ast.Call), *nodes_of(file.tree, ast.Subscript))
-    near = (Site(file, it) for it in nodes if holds_line(it, edit.span.line))
+    near = (Site(file, it) for it in file.memo(_operations, file.tree).get(edit.span.line, ()))
     sites = [it for it in near if is_within(edit.span, it.span)]
     if calls and any(map(takes_argument, sites)):
         if isinstance(helper := sites[0].scope, ast.FunctionDef):
@@ -72,6 +71,15 @@ def _meets_other_input(trial: Trial, finding: Finding, edit: Edit, calls: list[V
         if made < _passes(trial, site.node):
             return True
     return False
+
+
+def _operations(tree: ast.AST) -> dict[int, list[ast.expr]]:
+    """The calls and subscripts that cover each line."""
+    found: dict[int, list[ast.expr]] = {}
+    for node in (*nodes_of(tree, ast.Call), *nodes_of(tree, ast.Subscript)):
+        for line in range(node.lineno, (node.end_lineno or 0) + 1):
+            found.setdefault(line, []).append(node)
+    return found
 
 
 def _passes(trial: Trial, node: ast.AST) -> int:
